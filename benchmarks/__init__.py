@@ -1,0 +1,1 @@
+"""fastreg's benchmarks. Run them with `python -m pytest benchmarks`."""

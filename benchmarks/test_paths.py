@@ -1,0 +1,108 @@
+"""Single paths at equal accuracy, one thread: ms (tolerance, mode)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import geometric_mean, median
+from time import perf_counter
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from .race import Race
+from .report import (
+    Figure,
+    Figures,
+    Row,
+    at_least,
+    at_most,
+    lead,
+    milliseconds,
+    number,
+    ratio,
+    table,
+)
+from .solvers import PEERS
+from .timing import best_reported_time, reported_clock
+from .workloads import PATHS
+
+CAP_SECONDS = 10.0
+DEFAULT, DEFAULT_DIGITS = "default", 6  # fastreg at its default tolerance
+GRAM, GRAM_LIMIT = "gram", 1.15  # a bare X.T @ X, the floor for tall data
+
+TARGETS = {  # the fastest peer's time over fastreg's
+    "small": 8,
+    "tall": 1,
+    "square": 3,
+    "wide": 11,
+    "wide-correlated": 12,
+    "wide-enet": 5,
+    "leukemia": 15,
+    "gasoline": 200,
+    "wheat": 13,
+    "ames": 18,
+    "sparse": 4,
+    "we8there": 2.5,
+}
+DENSE = [name for name in PATHS if name not in ("sparse", "we8there")]
+CELLS = [
+    (name, column)
+    for name in PATHS
+    for column in ("fastreg", DEFAULT, GRAM, *PEERS)
+    if column != GRAM or name == "tall"
+]
+
+
+@reported_clock
+@pytest.mark.usefixtures("one_thread")
+def test_path(
+    benchmark: BenchmarkFixture,
+    pytestconfig: pytest.Config,
+    race: Race,
+    figure: Figure,
+    row: str,
+    column: str,
+) -> None:
+    X = race.load(PATHS[row]).X
+    cap = pytestconfig.getoption("cap") or CAP_SECONDS
+
+    def time_gram() -> float:
+        start = perf_counter()
+        _ = X.T @ X
+        return perf_counter() - start
+
+    if column == GRAM:
+        figure["seconds"] = best_reported_time(benchmark, time_gram, rounds=5)
+    elif column == DEFAULT:
+        figure |= race.time(benchmark, "fastreg", cap, DEFAULT_DIGITS)
+    else:
+        figure |= race.time(benchmark, column, cap)
+
+
+def report(figures: Figures) -> Iterator[str]:
+    header = ["workload", *PEERS, "fastreg", "at its default", "fastest peer", "ratio", "target"]
+    yield from table(header, (_cells(name, row) for name, row in figures.items()))
+    yield ""
+
+    leads = {name: value for name, row in figures.items() if (value := lead(row, PEERS)[1])}
+    for kind, names in (("dense workloads", DENSE), ("workloads", list(PATHS))):
+        if values := [leads[name] for name in names if name in leads]:
+            mean = number(geometric_mean(values), "x")
+            yield f"geometric mean over {len(values)} of the {len(names)} {kind}: {mean}"
+    if leads:
+        worst = min(leads, key=leads.__getitem__)
+        yield f"median: {number(median(leads.values()), 'x')}"
+        yield f"worst: {number(leads[worst], 'x')} ({worst})"
+
+    tall = figures.get("tall", {})
+    if share := ratio(tall.get("fastreg"), tall.get(GRAM)):
+        yield (
+            f"tall: a bare X.T @ X takes {milliseconds(tall[GRAM])} ms, and fastreg "
+            f"{number(share, 'x')} that (limit: {at_most(share, GRAM_LIMIT, 'x')})"
+        )
+
+
+def _cells(name: str, row: Row) -> list[str]:
+    times = [milliseconds(row.get(column)) for column in (*PEERS, "fastreg", DEFAULT)]
+    fastest, value = lead(row, PEERS)
+    return [name, *times, fastest, number(value, "x"), at_least(value, TARGETS[name])]

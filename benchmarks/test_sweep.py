@@ -1,0 +1,84 @@
+"""A sweep for cliffs at equal accuracy, one thread: ms (tolerance, mode)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from .race import Race
+from .report import Figure, Figures, Row, at_least, lead, milliseconds, number, table
+from .timing import reported_clock
+from .workloads import Synthetic
+
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_thread"), reported_clock]
+
+CAP_SECONDS = 1.5
+RIVALS = ("sklearn", "glmnet")
+
+
+def _shape(n: int, p: int) -> Synthetic:
+    return Synthetic(n, p, k=min(n // 4, p // 2, 20), eps=1e-3 if n > p else 1e-2, ar=0.5)
+
+
+SHAPES = [
+    *[(10, p) for p in (10, 1_000, 100_000)],
+    *[(100, p) for p in (100, 1_000, 10_000)],
+    *[(300, p) for p in (250, 350)],
+    *[(1_000, p) for p in (10, 100, 1_000)],
+    (10_000, 300),
+    *[(100_000, p) for p in (10, 100)],
+]
+TALL, WIDE = _shape(2_000, 200), _shape(100, 2_000)
+SPARSE = Synthetic(1_000, 5_000, k=50, eps=5e-2, density=1e-2)
+
+# Each case moves one thing away from a plain problem.
+CASES = {
+    **{f"{n}x{p}": _shape(n, p) for n, p in SHAPES},
+    "tall-ar-0.99": replace(TALL, ar=0.99),
+    "tall-equi-0.95": replace(TALL, ar=0, equi=0.95),
+    "tall-l1-0.1": replace(TALL, l1_ratio=0.1),
+    "tall-eps-1e-6": replace(TALL, eps=1e-6),
+    "tall-all-active": replace(TALL, k=TALL.p),
+    "tall-cold": replace(TALL, n_alphas=1, eps=1e-2),
+    "wide-independent": replace(WIDE, ar=0),
+    "wide-ar-0.99": replace(WIDE, ar=0.99),
+    "wide-equi-0.95": replace(WIDE, ar=0, equi=0.95),
+    **{f"wide-l1-{share}": replace(WIDE, l1_ratio=share) for share in (0.9, 0.5, 0.1, 0.01)},
+    **{f"wide-eps-{eps}": replace(WIDE, eps=eps) for eps in (0.5, 1e-4)},
+    **{f"wide-cold-{eps}": replace(WIDE, n_alphas=1, eps=eps) for eps in (0.5, 0.01)},
+    "wide-cold-l1-0.1": replace(WIDE, n_alphas=1, l1_ratio=0.1),
+    "square-cold": replace(_shape(1_000, 1_000), n_alphas=1, eps=0.1),
+    **{f"sparse-{share}": replace(SPARSE, density=share) for share in (1e-3, 1e-2, 0.1)},
+    "sparse-tall": replace(SPARSE, n=100_000, p=1_000, eps=1e-3, density=1e-3),
+    "sparse-l1-0.1": replace(SPARSE, l1_ratio=0.1),
+    "sparse-cold": replace(SPARSE, n_alphas=1),
+}
+CELLS = [(name, solver) for name in CASES for solver in ("fastreg", *RIVALS)]
+
+
+def test_sweep(
+    benchmark: BenchmarkFixture,
+    pytestconfig: pytest.Config,
+    race: Race,
+    figure: Figure,
+    row: str,
+    column: str,
+) -> None:
+    race.load(CASES[row])
+    cap = pytestconfig.getoption("cap") or CAP_SECONDS
+    figure |= race.time(benchmark, column, cap, max_rounds=3)
+
+
+def report(figures: Figures) -> Iterator[str]:
+    header = ["case", *RIVALS, "fastreg", "fastest peer", "ratio", "target"]
+    yield from table(header, (_cells(name, row) for name, row in figures.items()))
+
+
+def _cells(name: str, row: Row) -> list[str]:
+    times = [milliseconds(row.get(solver)) for solver in (*RIVALS, "fastreg")]
+    fastest, value = lead(row, RIVALS)
+    timed_out = "over" in row.get("fastreg", {})
+    return [name, *times, fastest, number(value, "x"), at_least(0 if timed_out else value, 1)]

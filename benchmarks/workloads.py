@@ -1,0 +1,155 @@
+"""Seeded data for the benchmarks. `PATHS["wide"].problem()` builds one of the single paths."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from .problem import Matrix, Problem
+
+SIGNAL_TO_NOISE = 3.0  # a ratio of variances
+
+
+class AbsentError(Exception):
+    """A data set or an optional peer is not on this machine."""
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """Gaussian columns, of which `k` at random places carry a signal."""
+
+    n: int
+    p: int
+    k: int
+    eps: float = 1e-3
+    l1_ratio: float = 1.0
+    ar: float = 0.0  # columns i and j have correlation ar ** |i - j|
+    equi: float = 0.0  # any two columns have this correlation
+    density: float = 1.0  # below 1, X is sparse and its columns are independent
+    n_alphas: int = 100
+
+    def problem(self, data: Path | None = None) -> Problem:
+        return Problem.on_grid(*self.prepared(), self.eps, self.l1_ratio, self.n_alphas)
+
+    def prepared(self, seed: int = 0) -> tuple[Matrix, np.ndarray]:
+        """Standardised X and y, as solvers like them."""
+        X, Y = self.targets(1, seed)
+        return X, Y[:, 0]
+
+    def raw(self) -> tuple[np.ndarray, np.ndarray]:
+        """Dense X and y as users hold them: row-major, off-centre and unscaled."""
+        X, y = self.prepared()
+        rng = np.random.default_rng(1)
+        X = np.ascontiguousarray(X)
+        X *= rng.uniform(0.5, 2, self.p)
+        X += rng.normal(0, 5, self.p)
+        return X, 3 * y + 10
+
+    def targets(self, count: int, seed: int = 0) -> tuple[Matrix, np.ndarray]:
+        """Standardised X, and Y of shape (n, count) with a signal of its own in each column."""
+        rng = np.random.default_rng(seed)
+        X = standardize(self._dense(rng) if self.density == 1 else self._sparse(rng))
+        return X, standardize(np.column_stack([self._response(X, rng) for _ in range(count)]))
+
+    def batch(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Unrelated dense problems, as arrays of shape (count, n, p) and (count, n)."""
+        Xs, ys = np.empty((count, self.n, self.p)), np.empty((count, self.n))
+        for seed in range(count):
+            Xs[seed], ys[seed] = self.prepared(seed)
+        return Xs, ys
+
+    def _dense(self, rng: np.random.Generator) -> np.ndarray:
+        columns = rng.standard_normal((self.p, self.n))
+        if self.ar:
+            for j in range(1, self.p):
+                columns[j] = self.ar * columns[j - 1] + np.sqrt(1 - self.ar**2) * columns[j]
+        if self.equi:
+            columns *= np.sqrt(1 - self.equi)
+            columns += np.sqrt(self.equi) * rng.standard_normal(self.n)
+        return columns.T
+
+    def _sparse(self, rng: np.random.Generator) -> sparse.csc_matrix:
+        size = round(self.n * self.p * self.density)
+        columns, rows = np.divmod(rng.choice(self.n * self.p, size, replace=False), self.n)
+        return sparse.csc_matrix((rng.standard_normal(size), (rows, columns)), (self.n, self.p))
+
+    def _response(self, X: Matrix, rng: np.random.Generator) -> np.ndarray:
+        signal = X[:, rng.choice(self.p, self.k, replace=False)] @ rng.standard_normal(self.k)
+        return signal + np.sqrt(signal.var() / SIGNAL_TO_NOISE) * rng.standard_normal(self.n)
+
+
+@dataclass(frozen=True)
+class Real:
+    """A public data set, standardised, with its first target."""
+
+    name: str
+    eps: float
+    l1_ratio: float = 1.0
+
+    def problem(self, data: Path | None) -> Problem:
+        X, Y = read_data_set(self.name, data)
+        return Problem.on_grid(standardize(X), standardize(Y[:, 0]), self.eps, self.l1_ratio)
+
+
+Workload = Synthetic | Real
+
+
+def read_data_set(name: str, data: Path | None) -> tuple[Matrix, np.ndarray]:
+    """X and Y, of shape (n, targets), from `name.npz` in the folder `data`."""
+    if data is None or not (file := data / f"{name}.npz").exists():
+        raise AbsentError(f"{name}.npz is absent: name its folder with --data")
+    with np.load(file) as arrays:
+        Y = arrays["Y"] if "Y" in arrays else arrays["y"][:, None]
+        if "X" in arrays:
+            X = arrays["X"]
+        else:
+            parts = arrays["data"], arrays["indices"], arrays["indptr"]
+            X = sparse.csc_matrix(parts, arrays["shape"].tolist())
+    return X.astype(np.float64), Y.astype(np.float64)
+
+
+def standardize(X: Matrix) -> Matrix:
+    """Scale columns to unit mean square, having centred them unless they are sparse."""
+    if isinstance(X, np.ndarray):
+        X = np.asfortranarray(X - X.mean(axis=0))
+        X /= _nonzero(X.std(axis=0))
+        return X
+    scale = _nonzero(np.sqrt(np.ravel(X.power(2).mean(axis=0))))
+    data = X.data / np.repeat(scale, np.diff(X.indptr))
+    return sparse.csc_matrix((data, X.indices, X.indptr), X.shape)
+
+
+def _nonzero(scale: np.ndarray) -> np.ndarray:
+    return np.where(scale > 0, scale, 1.0)
+
+
+SMALL = Synthetic(100, 20, k=5, ar=0.5)
+TALL = Synthetic(50_000, 500, k=50, ar=0.8)
+WIDE = Synthetic(500, 20_000, k=30, eps=1e-2)
+
+PATHS: dict[str, Workload] = {
+    "small": SMALL,
+    "tall": TALL,
+    "square": Synthetic(2_000, 2_000, k=100, eps=1e-2, ar=0.5),
+    "wide": WIDE,
+    "wide-correlated": Synthetic(500, 20_000, k=30, eps=1e-2, equi=0.8),
+    "wide-enet": Synthetic(500, 20_000, k=30, eps=1e-2, l1_ratio=0.5, ar=0.9),
+    "leukemia": Real("leukemia", eps=1e-2),
+    "gasoline": Real("gasoline", eps=1e-3),
+    "wheat": Real("wheat", eps=1e-2, l1_ratio=0.5),
+    "ames": Real("ames", eps=1e-3),
+    "sparse": Synthetic(10_000, 100_000, k=200, eps=5e-2, density=1e-3),
+    "we8there": Real("we8there", eps=1e-2),
+}
+
+# The data of the whole jobs that is not one of the single paths'.
+MANY_TALL = Synthetic(5_000, 200, k=20, ar=0.7)
+CV_TALL = Synthetic(20_000, 400, k=40, ar=0.8)
+CV_WIDE = Synthetic(200, 5_000, k=20, eps=1e-2, ar=0.5)
+LOO_TALL = Synthetic(20_000, 300, k=30, ar=0.5)
+ROLLING = Synthetic(100_000, 20, k=5, ar=0.5)
+EQTL = Real("yeast_eqtl", eps=0.05)
+EQTL_TARGETS = 4_482
