@@ -20,7 +20,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from .problem import Problem
 from .solvers import REQUIRED, Solver, WorkerError
-from .timing import BUDGET_SECONDS, best_reported_time
+from .timing import best_reported_time
 from .workloads import AbsentError, Workload
 
 # Both are relative to the null objective.
@@ -79,10 +79,10 @@ class Race:
         else:
             run = self._calibrate_once(solver, cap)
         if run is None:
+            benchmark.skipped = True
             return {"over": cap}
-        rounds = min(math.ceil(BUDGET_SECONDS / run.seconds), max_rounds)
         seconds = best_reported_time(
-            benchmark, lambda: solver.solve(self._folder, run.mode, run.digits), rounds
+            benchmark, lambda: solver.solve(self._folder, run.mode, run.digits), max_rounds
         )
         return asdict(run) | {"seconds": seconds, "version": solver.version}
 
@@ -106,17 +106,19 @@ class Race:
 
     def _calibrate(self, solver: Solver, cap: float) -> Run | None:
         """The quickest accurate run over the solver's modes, or None if all pass the cap."""
-        runs = []
+        runs, digits, too_few = [], solver.usual_digits, 0
         for mode in solver.modes(self._problem):
-            if run := self._loosest_accurate(solver, mode, cap):
+            if run := self._loosest_accurate(solver, mode, cap, digits, too_few):
                 runs.append(run)
                 cap = min(cap, 1 + 2 * run.seconds)  # a slower mode need not finish
+                digits, too_few = run.digits, max(run.digits - 2, 0)  # modes agree within a digit
         return min(runs, key=lambda run: run.seconds, default=None)
 
-    def _loosest_accurate(self, solver: Solver, mode: str, cap: float) -> Run | None:
-        """Close in from both sides: by single digits, or by halves after passing the cap."""
-        too_few, enough = 0, MAX_DIGITS + 1
-        loosest, digits = None, solver.usual_digits
+    def _loosest_accurate(
+        self, solver: Solver, mode: str, cap: float, digits: int, too_few: int
+    ) -> Run | None:
+        """Close in from `digits`: by single digits, or by halves after passing the cap."""
+        loosest, enough = None, MAX_DIGITS + 1
         while too_few < digits < enough:
             run = self._run(solver, mode, digits, cap)
             if run is None:

@@ -12,10 +12,10 @@ import fastreg
 
 from . import memory
 from .report import Figure, Figures, at_most, milliseconds, number, ratio, table
-from .timing import best_time
+from .timing import best_time, reported_clock
 from .workloads import MANY_TALL, Synthetic
 
-pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_thread")]
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_thread"), reported_clock]
 
 SCALES = {"base": 1, "tenfold": 10}
 LIMIT = 12  # about tenfold, with room for the larger case to fall out of the cache

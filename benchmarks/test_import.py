@@ -31,7 +31,7 @@ CELLS = [(step, "fastreg") for step in STEPS]
 def test_import(benchmark: BenchmarkFixture, figure: Figure, row: str, column: str) -> None:
     command = [sys.executable, "-c", SCRIPT.format(STEPS[row])]
     figure["seconds"] = best_reported_time(
-        benchmark, lambda: float(subprocess.check_output(command, cwd=ROOT)), rounds=5
+        benchmark, lambda: float(subprocess.check_output(command, cwd=ROOT)), max_rounds=5
     )
 
 

@@ -12,10 +12,11 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from . import jobs
 from .report import Figure, Figures, at_least, milliseconds, number, ratio, table
-from .timing import best_time
+from .timing import best_time, reported_clock
 from .workloads import CV_TALL, CV_WIDE, EQTL_TARGETS, LOO_TALL, TALL, WIDE
 
 pytestmark = [
+    reported_clock,
     pytest.mark.usefixtures("one_thread"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]

@@ -42,7 +42,7 @@ def test_memory(
         figure.update(memory.measure(call), x_bytes=_bytes(call.args[0]), limit=limit)
         return figure["seconds"]
 
-    best_reported_time(benchmark, measure, rounds=1)
+    best_reported_time(benchmark, measure, max_rounds=1)
 
 
 _raw = lru_cache(maxsize=1)(Synthetic.raw)

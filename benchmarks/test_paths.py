@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from statistics import geometric_mean, median
-from time import perf_counter
 
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
@@ -23,7 +22,7 @@ from .report import (
     table,
 )
 from .solvers import PEERS
-from .timing import best_reported_time, reported_clock
+from .timing import best_time, reported_clock
 from .workloads import PATHS
 
 CAP_SECONDS = 10.0
@@ -65,14 +64,8 @@ def test_path(
 ) -> None:
     X = race.load(PATHS[row]).X
     cap = pytestconfig.getoption("cap") or CAP_SECONDS
-
-    def time_gram() -> float:
-        start = perf_counter()
-        _ = X.T @ X
-        return perf_counter() - start
-
     if column == GRAM:
-        figure["seconds"] = best_reported_time(benchmark, time_gram, rounds=5)
+        figure["seconds"] = best_time(benchmark, lambda: X.T @ X)
     elif column == DEFAULT:
         figure |= race.time(benchmark, "fastreg", cap, DEFAULT_DIGITS)
     else:

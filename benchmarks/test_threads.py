@@ -14,7 +14,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 import fastreg
 
 from .report import Figure, Figures, at_least, milliseconds, number, ratio, table
-from .timing import best_time
+from .timing import best_time, reported_clock
 from .workloads import CV_TALL, CV_WIDE, EQTL, MANY_TALL, SMALL, TALL, WIDE, read_data_set
 
 pytestmark = pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="needs two cores")
@@ -53,6 +53,7 @@ def _call(name: str, data: Path | None) -> partial[object]:
     return JOBS[name].prepare(data)
 
 
+@reported_clock
 def test_threads(
     benchmark: BenchmarkFixture, data: Path | None, figure: Figure, row: str, column: str
 ) -> None:

@@ -12,7 +12,7 @@ import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 ROOT = Path(__file__).parents[1]
-BUDGET_SECONDS = 2.0  # rounds stop once they have taken about this long
+BUDGET_SECONDS = 3.0  # rounds stop once they have taken about this long
 
 _reported_seconds = 0.0
 
@@ -21,33 +21,37 @@ def _reported_clock() -> float:
     return _reported_seconds
 
 
-# Marks a test that uses `best_reported_time`, so that pytest-benchmark records the same times.
+# Marks a test that uses the functions below, so that pytest-benchmark records the same times.
 reported_clock = pytest.mark.benchmark(timer=_reported_clock)
 
 
 def best_time(benchmark: BenchmarkFixture, call: Callable[[], object]) -> float:
     """The least seconds that `call` takes."""
-    start = perf_counter()
-    call()
-    first = perf_counter() - start
-    return min(first, _best_of(benchmark, call, min(math.ceil(BUDGET_SECONDS / first), 5_000)))
+
+    def measure() -> float:
+        start = perf_counter()
+        call()
+        return perf_counter() - start
+
+    return best_reported_time(benchmark, measure, max_rounds=5_000)
 
 
 def best_reported_time(
-    benchmark: BenchmarkFixture, call: Callable[[], float], rounds: int
+    benchmark: BenchmarkFixture, measure: Callable[[], float], max_rounds: int
 ) -> float:
-    """The least seconds that `call` returns, for work that another process times."""
+    """The least seconds that `measure` returns, which another process may have timed."""
+    # The first round sets the number of rounds, and counts as one: a slow call runs only once.
+    first = measure()
+    rounds = min(math.ceil(BUDGET_SECONDS / first), max_rounds)
+    times: list[float] = []
 
     def advance_clock() -> None:
         global _reported_seconds
-        _reported_seconds += call()
+        times.append(measure() if times else first)
+        _reported_seconds += times[-1]
 
-    return _best_of(benchmark, advance_clock, rounds)
-
-
-def _best_of(benchmark: BenchmarkFixture, call: Callable[[], object], rounds: int) -> float:
-    benchmark.pedantic(call, rounds=rounds)
-    return benchmark.stats["min"]
+    benchmark.pedantic(advance_clock, rounds=rounds)
+    return min(times)
 
 
 def one_thread_environment() -> dict[str, str]:
