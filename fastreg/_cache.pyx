@@ -1,0 +1,126 @@
+"""Copies of the dense columns in use: contiguous, float64, centred and weighted.
+
+The solver returns to the same few columns, so the kernels need one form only, and row-major X is
+as fast as column-major. Columns that find no room are read again, a block of rows at a time.
+"""
+
+from ._design cimport Cache
+from ._kernels cimport simd
+from ._memory cimport allocate, allocate_zeros, doubles, integers, reserve
+from ._source cimport gather, roots_from
+
+cdef enum:
+    SLAB_VALUES = 1 << 14
+    KEPT_VALUES = 1 << 19  # a cache smaller than this forgets nothing
+    LEAST_BUDGET = 32 << 20  # bytes; beyond that, a quarter of X's
+    IDLE_TICKS = 4
+
+
+cdef int open_cache(Residual* r) except -1 nogil:
+    cdef const Design* design = r.design
+    cdef Cache* cache = &r.cache
+    cdef Py_ssize_t p = design.p, x_bytes = design.dense.n * p * (4 if design.dense.is_float32 else 8)
+    cache.capacity = min(p, max(x_bytes // 4, LEAST_BUDGET) // (8 * padded_rows(design)))
+    cache.held = <double**> allocate_zeros(r.pool, p * sizeof(double*))
+    cache.last_used = integers(r.pool, p)
+    cache.columns = integers(r.pool, cache.capacity)
+    cache.spare = <double**> allocate(r.pool, cache.capacity * sizeof(double*))
+    reserve(r.pool, &cache.pointers, PANEL * sizeof(double*))
+    reserve(r.pool, &cache.overflow, min(PANEL, p) * min(BLOCK, design.rows.count) * sizeof(double))
+    return 0
+
+
+cdef int hold(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
+    """Note that these columns are in use, and copy in those that there is room for."""
+    cdef Cache* cache = &r.cache
+    cdef double* buffers[PANEL]
+    cdef Py_ssize_t c, waiting = 0
+    cdef int j
+    for c in range(m):
+        j = columns[c]
+        cache.last_used[j] = cache.clock
+        if not cache.held[j] and cache.count < cache.capacity:
+            if not cache.spare_count:
+                add_slab(r)
+            cache.spare_count -= 1
+            cache.held[j] = buffers[waiting] = cache.spare[cache.spare_count]
+            cache.columns[cache.count] = j
+            cache.count += 1
+            waiting += 1
+        if waiting == PANEL or (waiting and c == m - 1):
+            load(r.design, cache.columns + cache.count - waiting, waiting, 0, r.design.rows.count,
+                 buffers)
+            waiting = 0
+    return 0
+
+
+cdef int add_slab(Residual* r) except -1 nogil:
+    cdef Cache* cache = &r.cache
+    cdef Py_ssize_t i, stride = padded_rows(r.design)
+    cache.spare_count = min(max(SLAB_VALUES // stride + 1, cache.count // 4),
+                            cache.capacity - cache.count)
+    cdef double* slab = doubles(r.pool, cache.spare_count * stride)
+    for i in range(cache.spare_count):
+        cache.spare[cache.spare_count - 1 - i] = slab + i * stride
+    return 0
+
+
+cdef int widen(Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t length) except -1 nogil:
+    """Make room to view all these columns at once."""
+    cdef Py_ssize_t c, missing = 0
+    for c in range(m):
+        missing += not r.cache.held[columns[c]]
+    reserve(r.pool, &r.cache.pointers, m * sizeof(double*))
+    return reserve(r.pool, &r.cache.overflow, missing * length * sizeof(double))
+
+
+cdef const double** view(Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,
+                         Py_ssize_t length) noexcept nogil:
+    """Pointers to a block of rows of each column, good until the next call."""
+    cdef Cache* cache = &r.cache
+    cdef int missing[PANEL]
+    cdef double* buffers[PANEL]
+    cdef double* room = cache.overflow
+    cdef Py_ssize_t c, waiting = 0
+    for c in range(m):
+        if cache.held[columns[c]]:
+            cache.pointers[c] = cache.held[columns[c]] + start
+        else:
+            cache.pointers[c] = buffers[waiting] = room
+            missing[waiting] = columns[c]
+            waiting += 1
+            room += length
+        if waiting == PANEL or (waiting and c == m - 1):
+            load(r.design, missing, waiting, start, length, buffers)
+            waiting = 0
+    return cache.pointers
+
+
+cdef void load(const Design* design, const int* columns, Py_ssize_t m, Py_ssize_t start,
+               Py_ssize_t length, double** buffers) noexcept nogil:
+    cdef const double* raw[PANEL]
+    cdef Py_ssize_t c
+    gather(&design.dense, &design.rows, start, length, columns, m, buffers, raw)
+    for c in range(m):
+        simd.centre(raw[c], design.centre[columns[c]], 0, roots_from(&design.rows, start),
+                    design.rows.root, length, buffers[c])
+
+
+cdef void age(Residual* r) noexcept nogil:
+    """Advance the clock, and take back the room of columns that have gone unused."""
+    cdef Cache* cache = &r.cache
+    cdef Py_ssize_t c, kept = 0
+    cdef int j
+    cache.clock += 1
+    if cache.count * padded_rows(r.design) < KEPT_VALUES:
+        return
+    for c in range(cache.count):
+        j = cache.columns[c]
+        if cache.clock - cache.last_used[j] <= IDLE_TICKS:
+            cache.columns[kept] = j
+            kept += 1
+        else:
+            cache.spare[cache.spare_count] = cache.held[j]
+            cache.spare_count += 1
+            cache.held[j] = NULL
+    cache.count = kept

@@ -1,0 +1,132 @@
+"""A Newton step without a factor, for when coordinate descent crawls on a large support.
+
+Conjugate gradients run with the signs fixed; a projected search then puts the step within them,
+as in Moré and Toraldo's method for bounded quadratics.
+"""
+
+from ._design cimport multiply
+from ._kernels cimport simd
+from ._memory cimport reserve
+from ._state cimport Coordinate, coordinate_of, is_smooth, smooth_range
+
+# Once signs are crossed, stop when a step gains less than this share of the best one.
+cdef double FADED = 0.02
+
+cdef enum:
+    MOST_STEPS = 500
+    MOST_HALVINGS = 30
+
+
+# The quadratic on the coefficients that are free to move.
+cdef struct Face:
+    Py_ssize_t k
+    const int* columns
+    double* l2
+    double* scaling  # the preconditioner's inverse
+    double* least_step
+    double* most_step
+    double* slope
+    double* start_slope
+    double* step
+    double* direction
+    double* product
+
+
+cdef double conjugate_gradients(Solver* s, double threshold, Py_ssize_t most_steps,
+                                double decrease) except -1 nogil:
+    """Return what the last step gained, or `decrease` as given if none is taken."""
+    cdef Face face
+    cdef Py_ssize_t i, crossings = 0
+    cdef double best = 0, energy, earlier = 0, curvature, length, carry
+    if most_steps <= 0 or not open_face(s, &face):
+        return decrease
+    for _ in range(min(most_steps, MOST_STEPS)):
+        energy = 0
+        for i in range(face.k):
+            energy += face.slope[i] * face.scaling[i] * face.slope[i]
+        carry, earlier = energy / earlier if earlier else 0, energy
+        for i in range(face.k):
+            face.direction[i] = face.scaling[i] * face.slope[i] + carry * face.direction[i]
+        curvature = apply_hessian(s, &face, face.direction)
+        if not curvature > 0:
+            break
+        length, crossings = energy / curvature, 0
+        for i in range(face.k):
+            face.step[i] += length * face.direction[i]
+            face.slope[i] -= length * face.product[i]
+            crossings += not face.least_step[i] <= face.step[i] <= face.most_step[i]
+        decrease = length * energy / 2
+        best = max(best, decrease)
+        s.n_iter += 1
+        if decrease <= threshold or (crossings and decrease < FADED * best) or 4 * crossings > face.k:
+            break
+    if crossings:
+        search(s, &face)
+    take_step(s, &face)
+    return decrease
+
+
+cdef Py_ssize_t open_face(Solver* s, Face* face) except -1 nogil:
+    cdef Py_ssize_t i, k = 0
+    cdef const Coordinate* c
+    cdef double low, high
+    for i in range(s.size):
+        s.indices[k] = s.columns[i]
+        k += is_smooth(s.coordinates + i, s.l1_level)
+    reserve(s.pool, &s.workspace, 9 * k * sizeof(double))
+    cdef double* room = <double*> s.workspace
+    face[0] = Face(k=k, columns=s.indices, l2=room, scaling=room + k, least_step=room + 2 * k,
+                   most_step=room + 3 * k, slope=room + 4 * k, start_slope=room + 5 * k,
+                   step=room + 6 * k, direction=room + 7 * k, product=room + 8 * k)
+    s.residual.ops.dots(s.residual, face.columns, k, face.slope)
+    # Past n columns, most eigenvalues are the L2 term's alone: scaling by it makes them one.
+    cdef bint by_l2 = k > 2 * s.design.rows.count
+    for i in range(k):
+        c = coordinate_of(s, face.columns[i])
+        face.l2[i] = s.l2_level * c.l2
+        face.scaling[i] = 1 / (face.l2[i] if by_l2 and face.l2[i] else face.l2[i] + c.norm ** 2)
+        low, high = smooth_range(c, c.w > 0, s.l1_level)
+        face.least_step[i], face.most_step[i] = low - c.w, high - c.w
+        face.slope[i] -= face.l2[i] * c.w + (s.l1_level if c.w > 0 else -s.l1_level) * c.l1
+        face.start_slope[i] = face.slope[i]
+        face.step[i] = face.direction[i] = 0
+    return k
+
+
+cdef double apply_hessian(Solver* s, Face* face, const double* v) except? -1 nogil:
+    """face.product = H @ v; return v @ H @ v"""
+    cdef Py_ssize_t i
+    multiply(s.residual, face.columns, face.k, v, face.product)
+    for i in range(face.k):
+        face.product[i] = face.l2[i] * v[i] - face.product[i]
+    return simd.dot(v, face.product, face.k)
+
+
+cdef int search(Solver* s, Face* face) except -1 nogil:
+    """Shorten face.step until, clipped to the signs and bounds, it lowers the objective."""
+    cdef double* clipped = face.direction
+    cdef double length = 1, gain, curvature
+    cdef Py_ssize_t i
+    for _ in range(MOST_HALVINGS):
+        for i in range(face.k):
+            clipped[i] = min(max(length * face.step[i], face.least_step[i]), face.most_step[i])
+        gain = simd.dot(clipped, face.start_slope, face.k)
+        if gain > 0:
+            curvature = apply_hessian(s, face, clipped)
+            if curvature / 2 < 0.9 * gain:
+                face.step = clipped
+                return 0
+        length /= 2
+    face.k = 0
+    return 0
+
+
+cdef int take_step(Solver* s, const Face* face) except -1 nogil:
+    cdef Py_ssize_t i
+    cdef Coordinate* c
+    cdef double low, high
+    for i in range(face.k):
+        c = coordinate_of(s, face.columns[i])
+        low, high = smooth_range(c, c.w > 0, s.l1_level)
+        c.w = min(max(c.w + face.step[i], low), high)
+    return s.residual.ops.subtract(s.residual, face.columns, face.k, face.step)

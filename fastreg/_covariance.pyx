@@ -1,0 +1,132 @@
+"""Means and centred cross-products of dense rows, in one pass.
+
+Each block of rows is centred on its own mean. One more row in the block carries the step from the
+mean so far to the block's, which is the pairwise update of Chan, Golub and LeVeque.
+"""
+
+from libc.math cimport sqrt
+
+from ._blas cimport add_gram, add_products
+from ._host cimport spend
+from ._kernels cimport simd
+from ._memory cimport Pool, allocate, doubles, release, round_up
+from ._source cimport entry, gather, require_usable, roots_from
+
+cdef enum:
+    BLOCK_ROWS = 511
+    PANEL = 64  # columns gathered at a time, so that they are centred while in the cache
+    MIRROR_TILE = 32
+
+# Smaller products never touch BLAS, so small problems need not limit its threads.
+BLAS_WORK = 4e6
+cdef double blas_work = BLAS_WORK
+
+
+cdef struct Block:
+    Py_ssize_t start, length
+    double weight, earlier_weight
+
+
+cdef int accumulate(const Source* X, const Source* Y, const Rows* rows, Host* host,
+                    const Covariance* out) except -1 nogil:
+    """Fill `out`, whose arrays are zero."""
+    cdef Pool pool = Pool(first=NULL)
+    try:
+        add_blocks(X, Y, rows, host, &pool, out)
+    finally:
+        release(&pool)
+    mirror(out.xx, X.p)
+    return 0
+
+
+cdef int add_blocks(const Source* X, const Source* Y, const Rows* rows, Host* host, Pool* pool,
+                    const Covariance* out) except -1 nogil:
+    cdef Py_ssize_t j, length, p = X.p, width = X.p + Y.p
+    # An odd number of cache lines keeps the columns from competing for the same cache sets.
+    cdef Py_ssize_t stride = round_up(min(rows.count, BLOCK_ROWS) + 1, 8) | 8
+    cdef double* values = doubles(pool, width * stride)
+    cdef double** columns = <double**> allocate(pool, (width + p) * sizeof(double*))
+    cdef double** xx_rows = columns + width
+    cdef bint use_blas = <double> rows.count * p * width > blas_work
+    cdef Block block = Block(start=0, length=0, weight=0, earlier_weight=0)
+    for j in range(width):
+        columns[j] = values + j * stride
+        out.origin[j] = entry(X, rows, rows.heaviest, j) if j < p else entry(
+            Y, rows, rows.heaviest, j - p)
+    for j in range(p):
+        xx_rows[j] = out.xx + j * p
+
+    while block.start < rows.count:
+        block.length = min(rows.count - block.start, BLOCK_ROWS)
+        block.weight = (simd.dot(rows.roots + block.start, rows.roots + block.start, block.length)
+                        if rows.roots else <double> block.length / rows.count)
+        centre_block(X, rows, &block, out.origin, out.offset, columns)
+        centre_block(Y, rows, &block, out.origin + p, out.offset + p, columns + p)
+        length = block.length + 1
+        if use_blas:
+            add_gram(values, p, length, stride, out.xx)
+        else:
+            simd.cross(<const double**> columns, 0, p, length, xx_rows)
+        if use_blas and Y.p > 1:
+            add_products(columns[p], Y.p, values, p, length, stride, out.yx)
+        for j in range(Y.p):
+            if not (use_blas and Y.p > 1):
+                simd.dots(<const double**> columns, p, columns[p + j], length, out.yx + j * p)
+            out.yy[j] += simd.dot(columns[p + j], columns[p + j], length)
+        spend(host, <double> length * p * width / 8)
+        block.start += block.length
+        block.earlier_weight += block.weight
+    return 0
+
+
+cdef int centre_block(const Source* source, const Rows* rows, const Block* block,
+                      const double* origin, double* offset, double** out) except -1 nogil:
+    cdef int columns[PANEL]
+    cdef const double* raw[PANEL]
+    cdef const double* roots = roots_from(rows, block.start)
+    cdef double squares, mean, step
+    # Weights too small to square leave the block with none.
+    cdef double inverse = 1 / block.weight if block.weight > 1e-300 else 0
+    cdef double share = block.weight / (block.weight + block.earlier_weight) if inverse else 0
+    cdef double step_root = sqrt(share * block.earlier_weight)
+    cdef Py_ssize_t first, c, j, m
+    first = 0
+    while first < source.p:
+        m = min(PANEL, source.p - first)
+        for c in range(m):
+            columns[c] = first + c
+        gather(source, rows, block.start, block.length, columns, m, out + first, raw)
+        for c in range(m):
+            j = first + c
+            mean = simd.shifted_sums(raw[c], origin[j], roots, rows.root, block.length,
+                                     &squares) * inverse
+            require_usable(squares + origin[j] * origin[j])
+            simd.centre(raw[c], origin[j], mean, roots, rows.root, block.length, out[j])
+            step = mean - offset[j]
+            offset[j] += share * step
+            out[j][block.length] = step_root * step
+        first += PANEL
+    return 0
+
+
+cdef void mirror(double* matrix, Py_ssize_t p) noexcept nogil:
+    """Copy the lower triangle to the upper."""
+    cdef Py_ssize_t first, i, j
+    first = 0
+    while first < p:
+        for j in range(min(first + MIRROR_TILE, p)):
+            for i in range(max(first, j + 1), min(first + MIRROR_TILE, p)):
+                matrix[j * p + i] = matrix[i * p + j]
+        first += MIRROR_TILE
+
+
+cdef void blend(double a_share, const double* a, double b_share, const double* b,
+                const double* left, Py_ssize_t n_left, const double* right, Py_ssize_t n_right,
+                double* out) noexcept nogil:
+    """out = a_share * a + b_share * b + outer(left, right), in one pass"""
+    cdef Py_ssize_t i, j, at
+    cdef double scale
+    for i in range(n_left):
+        at, scale = i * n_right, left[i]
+        for j in range(n_right):
+            out[at + j] = a_share * a[at + j] + b_share * b[at + j] + scale * right[j]

@@ -1,0 +1,3 @@
+from ._design cimport Operations
+
+cdef Operations dense_operations

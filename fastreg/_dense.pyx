@@ -1,0 +1,144 @@
+"""Column operations on dense X. The residual holds sqrt(weight) * r for each row that counts."""
+
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int16_t
+from libc.string cimport memcpy, memset
+
+from ._cache cimport BLOCK, PANEL, age, hold, open_cache, padded_rows, view, widen
+from ._design cimport Residual, Target
+from ._host cimport spend
+from ._kernels cimport simd
+from ._memory cimport allocate_zeros
+from ._shadow cimport shadow_bounds
+from ._source cimport Rows, gather
+
+cdef enum:
+    CROSS_ROWS = 512  # seven such columns fit in the first-level cache
+
+
+cdef int prepare(Residual* r) except -1 nogil:
+    r.size = padded_rows(r.design)
+    r.column_cost = r.size + 20
+    r.cross_cost = r.column_cost / 4
+    r.codes = <int16_t*> allocate_zeros(r.pool, r.size * sizeof(int16_t))
+    open_cache(r)
+    if fabs(r.design.dense.row_stride) > fabs(r.design.dense.column_stride):
+        r.fast_columns = r.cache.capacity
+    return 0
+
+
+cdef int reset(Residual* r, Target* target) except -1 nogil:
+    cdef const Rows* rows = &r.design.rows
+    cdef const double* y
+    cdef int column = 0
+    cdef double origin = 0, offset = 0, squares
+    gather(&target.y, rows, 0, rows.count, &column, 1, &r.values, &y)
+    if r.design.has_intercept:
+        origin = y[rows.heaviest]
+        offset = simd.shifted_sums(y, origin, rows.roots, rows.root, rows.count, &squares)
+    simd.centre(y, origin, offset, rows.roots, rows.root, rows.count, r.values)
+    target.centre = origin + offset
+    return 0
+
+
+cdef void visit(Residual* r, const int* columns, Py_ssize_t m, const double* steps,
+                double* out) noexcept nogil:
+    """Add the products with at most PANEL columns to `out`, or if it is NULL take the steps."""
+    cdef Py_ssize_t start, length, n = r.design.rows.count
+    cdef const double** block
+    start = 0
+    while start < n:
+        length = min(BLOCK, n - start)
+        block = view(r, columns, m, start, length)
+        if out:
+            simd.dots(block, m, r.values + start, length, out)
+        else:
+            simd.subtract(block, m, steps, length, r.values + start)
+        start += BLOCK
+
+
+cdef int read_dots(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
+    cdef Py_ssize_t first, count
+    memset(out, 0, m * sizeof(double))
+    first = 0
+    while first < m:
+        count = min(PANEL, m - first)
+        visit(r, columns + first, count, NULL, out + first)
+        spend(r.host, count * r.column_cost)
+        first += PANEL
+    return 0
+
+
+cdef int dots(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
+    hold(r, columns, m)
+    return read_dots(r, columns, m, out)
+
+
+cdef int subtract(Residual* r, const int* columns, Py_ssize_t m,
+                  const double* steps) except -1 nogil:
+    cdef Py_ssize_t first, count
+    hold(r, columns, m)
+    first = 0
+    while first < m:
+        count = min(PANEL, m - first)
+        visit(r, columns + first, count, steps + first, NULL)
+        spend(r.host, count * r.column_cost)
+        first += PANEL
+    return 0
+
+
+cdef double dot(Residual* r, int column) noexcept nogil:
+    cdef double product = 0
+    visit(r, &column, 1, NULL, &product)
+    return product
+
+
+cdef void step(Residual* r, int column, double step) noexcept nogil:
+    visit(r, &column, 1, &step, NULL)
+
+
+cdef int cross(Residual* r, const int* columns, Py_ssize_t k, Py_ssize_t m,
+               double** rows) except -1 nogil:
+    cdef Py_ssize_t a, start, length, n = r.design.rows.count
+    widen(r, columns, k + m, min(CROSS_ROWS, n))
+    for a in range(m):
+        memset(rows[a], 0, (k + a + 1) * sizeof(double))
+    start = 0
+    while start < n:
+        length = min(CROSS_ROWS, n - start)
+        simd.cross(view(r, columns, k + m, start, length), k, m, length, rows)
+        spend(r.host, length * m * (k + m / 2.0) / 4)
+        start += CROSS_ROWS
+    return 0
+
+
+cdef double square(Residual* r) noexcept nogil:
+    return simd.dot(r.values, r.values, r.size)
+
+
+cdef int bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
+    cdef Py_ssize_t c
+    if r.design.shadow.codes:
+        return shadow_bounds(r, columns, m, out)
+    read_dots(r, columns, m, out)
+    for c in range(m):
+        out[c] = fabs(out[c])
+    return 0
+
+
+cdef double drift(Residual* r, double* kept) noexcept nogil:
+    """The Euclidean distance, to go with the columns' Euclidean norms."""
+    cdef double before = simd.dot(r.anchor, r.anchor, r.size)
+    cdef double share = simd.dot(r.anchor, r.values, r.size) / before if before else 1
+    cdef Py_ssize_t i
+    for i in range(r.size):
+        r.anchor[i] = r.values[i] - share * r.anchor[i]
+    cdef double distance = sqrt(simd.dot(r.anchor, r.anchor, r.size))
+    memcpy(r.anchor, r.values, r.size * sizeof(double))
+    age(r)
+    kept[0] = share
+    return distance
+
+
+dense_operations = Operations(prepare=prepare, reset=reset, dots=dots, subtract=subtract, dot=dot,
+                              step=step, cross=cross, square=square, bounds=bounds, drift=drift)

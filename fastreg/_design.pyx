@@ -1,0 +1,45 @@
+"""What every storage does alike. The interface is in _design.pxd."""
+
+from libc.math cimport fabs
+from libc.string cimport memset
+
+from ._memory cimport doubles, zeros
+
+
+cdef int open_residual(Residual* r, const Design* design, const Operations* ops, Pool* pool,
+                       Host* host) except -1 nogil:
+    memset(r, 0, sizeof(Residual))
+    r.design, r.ops, r.pool, r.host, r.fast_columns = design, ops, pool, host, design.p
+    ops.prepare(r)
+    r.values = zeros(pool, 3 * r.size)
+    r.blank, r.anchor = r.values + r.size, r.values + 2 * r.size
+    return 0
+
+
+cdef int allocate_statistics(Design* design, Pool* pool) except -1 nogil:
+    design.centre = doubles(pool, 4 * design.p)
+    design.variance = design.centre + design.p
+    design.square = design.variance + design.p
+    design.reach = design.square + design.p
+    return 0
+
+
+cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
+                  double* out) except -1 nogil:
+    """out = -X[:, columns].T @ X[:, columns] @ v, leaving the residual as it is"""
+    cdef double scalar = 0
+    swap_blank(r, &scalar)
+    r.ops.subtract(r, columns, m, v)
+    r.ops.dots(r, columns, m, out)
+    memset(r.values, 0, r.size * sizeof(double))
+    swap_blank(r, &scalar)
+    return 0
+
+
+cdef int exact_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
+    """For storages that have nothing cheaper than the products themselves."""
+    cdef Py_ssize_t c
+    r.ops.dots(r, columns, m, out)
+    for c in range(m):
+        out[c] = fabs(out[c])
+    return 0

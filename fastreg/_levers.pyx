@@ -1,0 +1,27 @@
+"""Private switches that turn speed levers off, for tests and benchmarks. Not thread-safe."""
+
+import contextlib
+
+LEVERS = {
+    "warm start": WARM_START,
+    "working set": WORKING_SET,
+    "skipping": SKIPPING,
+    "shadow": SHADOW,
+    "gram": GRAM,
+    "newton": NEWTON,
+    "prediction": PREDICTION,
+    "stale factor": STALE_FACTOR,
+    "conjugate gradients": CONJUGATE,
+}
+
+
+@contextlib.contextmanager
+def without(*names):
+    global switched_off
+    before = switched_off
+    for name in names:
+        switched_off |= 1 << LEVERS[name]
+    try:
+        yield
+    finally:
+        switched_off = before

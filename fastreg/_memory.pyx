@@ -1,0 +1,69 @@
+"""Cache-line-aligned memory without the GIL. Failure is a MemoryError."""
+
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy, memset
+
+
+cdef extern from * nogil:
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    /* Faulting small pages in would cost as much as filling them. */
+    static void prefer_huge_pages(void *start, size_t size) {
+        if (size >= (4 << 20))
+            madvise((void *)((uintptr_t)start / 4096 * 4096), size, MADV_HUGEPAGE);
+    }
+    #else
+    #define prefer_huge_pages(start, size)
+    #endif
+    """
+    void prefer_huge_pages(void* start, size_t size)
+
+cdef enum:
+    LINE = 64
+
+
+cdef void* allocate(Pool* pool, size_t size) except NULL nogil:
+    cdef void* start = PyMem_RawMalloc(size + sizeof(Block) + LINE)
+    if start == NULL:
+        with gil:
+            raise MemoryError(f"could not allocate {size:,} bytes")
+    prefer_huge_pages(start, size)
+    cdef Block* block = <Block*> ((<uintptr_t> start + sizeof(Block) + LINE) // LINE * LINE) - 1
+    block[0] = Block(next=pool.first, link=&pool.first, start=start, size=size)
+    if pool.first:
+        pool.first.link = &block.next
+    pool.first = block
+    return block + 1
+
+
+cdef void* allocate_zeros(Pool* pool, size_t size) except NULL nogil:
+    return memset(allocate(pool, size), 0, size)
+
+
+cdef int reserve(Pool* pool, void* pointer, size_t size) except -1 nogil:
+    """Grow the array at *pointer, which may be NULL, to `size` bytes, keeping its contents."""
+    cdef void* old
+    memcpy(&old, pointer, sizeof(void*))
+    cdef size_t old_size = (<Block*> old - 1).size if old else 0
+    if old and size <= old_size:
+        return 0
+    cdef void* grown = allocate(pool, max(size, 2 * old_size))
+    if old:
+        memcpy(grown, old, old_size)
+        free_block(<Block*> old - 1)
+    memcpy(pointer, &grown, sizeof(void*))
+    return 0
+
+
+cdef void release(Pool* pool) noexcept nogil:
+    while pool.first:
+        free_block(pool.first)
+
+
+cdef void free_block(Block* block) noexcept nogil:
+    block.link[0] = block.next
+    if block.next:
+        block.next.link = block.link
+    PyMem_RawFree(block.start)

@@ -1,0 +1,53 @@
+"""Collect solutions without the GIL, and hand them to Python as three flat arrays."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+from ._memory cimport reserve
+from ._state cimport allowed_gap
+
+import numpy as np
+
+cnp.import_array()
+
+POINT = np.dtype([("alpha", "f8"), ("intercept", "f8"), ("gap", "f8"), ("r2", "f8"),
+                  ("n_iter", "i8"), ("n_nonzero", "i8"), ("converged", "?")])
+assert POINT.itemsize == sizeof(Point)
+
+
+cdef Point* write_point(Output* out, Solver* s) except NULL nogil:
+    """Append the solver's coefficients and certificate."""
+    cdef Py_ssize_t i, count = 0
+    cdef double w, intercept = s.target.centre, total = s.y_norm * s.y_norm
+    reserve(&out.pool, &out.points, max(out.n_points + 1, 128) * sizeof(Point))
+    reserve(&out.pool, &out.columns, max(out.n_values + s.size, 2048) * sizeof(int32_t))
+    reserve(&out.pool, &out.values, max(out.n_values + s.size, 2048) * sizeof(double))
+    cdef int32_t* columns = out.columns + out.n_values
+    cdef double* values = out.values + out.n_values
+    for i in range(s.size):
+        w = s.coordinates[i].w
+        columns[count], values[count] = s.columns[i], w
+        intercept -= w * s.design.centre[s.columns[i]]
+        count += w != 0
+
+    cdef Point* point = out.points + out.n_points
+    point[0] = Point(alpha=s.alpha, intercept=intercept, gap=s.certificate.gap,
+                     r2=1 - 2 * s.certificate.loss / total if total else 1, n_iter=s.n_iter,
+                     n_nonzero=count, converged=s.certificate.gap <= allowed_gap(s))
+    out.n_points += 1
+    out.n_values += count
+    return point
+
+
+cdef tuple output_arrays(const Output* out):
+    """The fields of a _results.Points."""
+    cdef cnp.npy_intp n_values = out.n_values
+    cdef cnp.ndarray records = np.empty(out.n_points, POINT)
+    cdef cnp.ndarray columns = cnp.PyArray_EMPTY(1, &n_values, cnp.NPY_INT32, 0)
+    cdef cnp.ndarray values = cnp.PyArray_EMPTY(1, &n_values, cnp.NPY_FLOAT64, 0)
+    if out.n_points:
+        with nogil:
+            memcpy(records.data, out.points, out.n_points * sizeof(Point))
+            memcpy(columns.data, out.columns, n_values * sizeof(int32_t))
+            memcpy(values.data, out.values, n_values * sizeof(double))
+    return records, columns, values

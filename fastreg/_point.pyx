@@ -1,0 +1,173 @@
+"""One alpha: solve on the working set, check the other columns, and repeat until certified."""
+
+from libc.math cimport INFINITY
+
+from ._cd cimport descent_round, move_to_guess
+from ._certificate cimport measure
+from ._factor cimport MAX_FACTOR
+from ._levers cimport NEWTON, PREDICTION, is_on
+from ._newton cimport forget_support, newton_round, project
+from ._screen cimport Check, check, prune
+from ._state cimport (
+    EXACT_SUPPORT, Coordinate, allowed_gap, is_smooth, refresh_gradient, set_alpha, use_rows,
+)
+
+# Alpha falling below this share of the last one makes the working set a poor guess.
+cdef double LEAP = 0.7
+# While columns wait outside, the working set's gap need only fall to this share.
+cdef double ROUGH = 0.03
+
+cdef enum:
+    PATIENCE = 3  # rounds without progress, after which rounding has won
+
+
+cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) except -1 nogil:
+    """Move to `alpha` and leave its certificate.
+
+    `trend` is this step in alpha over the last one, or 0 if that says nothing about this.
+    """
+    cdef double next_level = next_alpha * s.settings.l1_ratio, aim
+    cdef bint leaps = not LEAP * s.alpha <= alpha <= s.alpha, exhausted = False
+    cdef Check outside = Check(violators=0, complete=True)
+    set_alpha(s, alpha)
+    s.n_iter = 0
+    cdef bint guessed = guess(s, trend if not leaps and is_on(PREDICTION) else 0)
+    if s.screened and leaps:
+        check(s, s.l1_level, next_level, room(s), &outside)
+        measure(s)
+    while not exhausted:
+        aim = 0 if outside.complete else ROUGH * s.certificate.gap
+        solve_working_set(s, aim, guessed)
+        guessed, exhausted = False, s.n_iter >= s.settings.max_iter
+        if not s.screened:
+            break
+        check(s, s.l1_level, next_level, s.design.p if exhausted else room(s), &outside)
+        if outside.violators:
+            measure(s)
+        if outside.complete and (is_settled(s, 0) or not (aim or outside.violators)):
+            break
+    if s.screened:
+        prune(s, next_level)
+    learn(s)
+    return 0
+
+
+cdef int certify(Solver* s) except -1 nogil:
+    """Measure the gap on the working set, on real residuals if the Gram form is too coarse."""
+    project(s)
+    refresh_gradient(s)
+    measure(s)
+    if 4 * s.certificate.rounding > allowed_gap(s) and s.residual == &s.by_gram and s.design.by_rows:
+        use_rows(s)
+        certify(s)
+    return 0
+
+
+cdef inline Py_ssize_t room(const Solver* s) noexcept nogil:
+    return max(s.size, 48)
+
+
+cdef inline bint is_settled(const Solver* s, double aim) noexcept nogil:
+    if s.certificate.entering and s.certificate.support <= EXACT_SUPPORT and not aim:
+        return False
+    return s.certificate.gap <= max(aim, allowed_gap(s))
+
+
+cdef bint guess(Solver* s, double trend) noexcept nogil:
+    """Extrapolate the last two solutions, which is exact until the support changes."""
+    cdef Coordinate* c
+    cdef Py_ssize_t i
+    for i in range(s.size):
+        c = s.coordinates + i
+        if is_smooth(c, s.l1_level):
+            s.guess[i] = c.w + trend * (c.w - c.earlier_w)
+        else:
+            s.guess[i] = s.gradient[i] + trend * (s.gradient[i] - c.earlier_gradient)
+        c.earlier_w, c.earlier_gradient = c.w, s.gradient[i]
+    return trend > 0
+
+
+cdef int solve_working_set(Solver* s, double aim, bint guessed) except -1 nogil:
+    cdef double objective = INFINITY, violation = INFINITY
+    cdef Py_ssize_t stalls = 0
+    while s.n_iter < s.settings.max_iter and stalls < PATIENCE:
+        # Where Newton steps stall, a sweep and a new factor get them going again.
+        if stalls != PATIENCE - 1 and prefers_newton(s):
+            newton_round(s, s.guess if guessed else s.gradient, max(aim, allowed_gap(s)))
+            certify(s)
+        else:
+            if stalls == PATIENCE - 1:
+                forget_support(s)
+            iterate(s, max(aim, allowed_gap(s)), guessed)
+        guessed = False
+        if is_settled(s, aim) and not is_overfull(s):
+            break
+        if (s.certificate.objective < objective - 8 * s.certificate.rounding
+                or s.certificate.violation < 0.8 * violation):
+            stalls = 0
+        else:
+            stalls += 1
+        objective = min(objective, s.certificate.objective)
+        violation = min(violation, s.certificate.violation)
+    return 0
+
+
+cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
+    """A round of coordinate descent, as long as the gap is expected to need."""
+    cdef Py_ssize_t before = s.n_iter
+    cdef double budget = max(newton_sweeps(s, True) - s.experience.sweeps_now, 4)
+    if guessed:
+        move_to_guess(s)
+    cdef double decrease = descent_round(
+        s, min(s.experience.threshold, aim), <Py_ssize_t> min(budget, s.settings.max_iter - before))
+    s.experience.sweeps_now += s.n_iter - before + 1
+    certify(s)
+    # A lasso's gap shrinks as the root of the decrease per sweep; with an L2 term, in proportion.
+    cdef double shortfall = aim / s.certificate.gap if s.certificate.gap else 1
+    if not s.l2_level:
+        shortfall *= shortfall
+    if decrease:
+        s.experience.threshold = decrease * min(max(shortfall / 2, 1e-4), 1e2)
+    return 0
+
+
+cdef inline bint is_overfull(const Solver* s) noexcept nogil:
+    """A lasso needs no more columns than X's rank, but only Newton steps remove the surplus."""
+    return (s.experience.sweeps_now and s.l1_level and not s.l2_level and is_on(NEWTON)
+            and s.design.rows.count - s.design.has_intercept < s.certificate.support <= MAX_FACTOR
+            and s.support.factor.size < s.certificate.support)
+
+
+cdef double newton_sweeps(const Solver* s, bint with_factoring) noexcept nogil:
+    """What Newton steps would cost at this alpha, in sweeps of coordinate descent."""
+    cdef double k = max(s.certificate.support, s.size if not s.l1_level else 1)
+    if not is_on(NEWTON) or k >= MAX_FACTOR:
+        return INFINITY
+    cdef double sweep = 2 * k * s.residual.column_cost * (4 if k > s.residual.fast_columns else 1)
+    cdef double held = min(s.support.factor.size, k)
+    cdef double work = 4 * k * s.residual.column_cost + (4 + k / 50) * k * k
+    if with_factoring:
+        work += s.products.cross_cost * (k * k - held * held) / 2 + (k ** 3 - held ** 3) / 12
+    return work / sweep
+
+
+cdef bint prefers_newton(const Solver* s) noexcept nogil:
+    """Pay for the factor once coordinate descent has wasted as much as it costs."""
+    cdef double cost = newton_sweeps(s, True)
+    return cost < INFINITY and (
+        s.certificate.support <= EXACT_SUPPORT and s.l1_level or s.size <= EXACT_SUPPORT
+        or is_overfull(s) and s.certificate.gap <= allowed_gap(s)
+        or cost <= s.experience.regret + max(s.experience.sweeps, s.experience.sweeps_now))
+
+
+cdef void learn(Solver* s) noexcept nogil:
+    cdef double sweeps = s.experience.sweeps_now
+    if not sweeps:
+        return
+    # If Newton steps had to take over, coordinate descent would have needed many more.
+    if s.support.factor.size == s.certificate.support:
+        s.experience.sweeps, s.experience.regret = 3 * sweeps, 0
+    else:
+        s.experience.sweeps = sweeps
+        s.experience.regret = max(s.experience.regret + sweeps - newton_sweeps(s, False), 0)
+    s.experience.sweeps_now = 0

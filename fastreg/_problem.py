@@ -1,0 +1,175 @@
+"""From the caller's options and data to what the core takes."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._checks import (
+    as_alphas,
+    as_count,
+    as_factors,
+    as_flag,
+    as_floats,
+    as_number,
+    as_vector,
+    require_finite,
+)
+from ._data import Data
+from ._moments import Moments, moments_of
+from ._threads import Scheduler
+from ._types import Floats, Integers, Matrix
+
+# A file-backed X may be larger than memory, and its shadow too.
+_MAPPED_SHADOW_BYTES = 2**27
+
+
+def make_settings(
+    n_features: int,
+    *,
+    l1_ratio: Any,
+    fit_intercept: Any,
+    standardize: Any,
+    penalty_factor: Any,
+    bounds: Any,
+    alphas: Any = 1,
+    alpha: float | None = None,
+    eps: Any = None,
+    relax: Any = 0.0,
+    max_features: Any = None,
+    tol: Any = 1e-6,
+    max_iter: Any = 100_000,
+) -> _core.Settings:
+    """Check the options. One `alpha`, already checked, stands in for `alphas`."""
+    if eps is not None and not 0 < as_number(eps, "eps", 0, 1):
+        raise ValueError("eps must be above 0: to end a path at alpha = 0, list the alphas")
+    lower, upper = _as_bounds(bounds, n_features)
+    return _core.Settings(
+        as_number(l1_ratio, "l1_ratio", 0, 1),
+        as_alphas(alphas) if alpha is None else np.array([alpha]),
+        0.0 if eps is None else eps,
+        as_flag(fit_intercept, "fit_intercept"),
+        as_flag(standardize, "standardize"),
+        as_factors(penalty_factor, n_features),
+        lower,
+        upper,
+        as_number(relax, "relax", 0, 1),
+        sys.maxsize if max_features is None else as_count(max_features, "max_features", 0),
+        as_number(tol, "tol"),
+        as_count(max_iter, "max_iter"),
+    )
+
+
+def _as_bounds(bounds: Any, n_features: int) -> tuple[Floats | None, Floats | None]:
+    if bounds is None:
+        return None, None
+    try:
+        lower, upper = bounds
+    except (TypeError, ValueError):
+        raise TypeError("bounds must be a pair (lower, upper)") from None
+    lower = as_vector(-np.inf if lower is None else lower, "bounds", n_features, "column")
+    upper = as_vector(np.inf if upper is None else upper, "bounds", n_features, "column")
+    valid = (lower <= 0) & (upper >= 0)
+    if not valid.all():
+        column = np.argmin(valid)
+        raise ValueError(
+            f"bounds must include 0, but are ({lower[column]}, {upper[column]}) for column {column}"
+        )
+    return lower, upper
+
+
+def nonzeros(coef: Any, name: str, n_features: int) -> tuple[Integers, Floats]:
+    """The columns and values of a caller's coefficients."""
+    vector = as_floats(coef, name)
+    if vector.shape != (n_features,):
+        raise ValueError(
+            f"{name} must have one value per column ({n_features}), but its shape is {vector.shape}"
+        )
+    require_finite(vector, name)
+    columns = vector.nonzero()[0]
+    return columns.astype(np.int32), vector[columns]
+
+
+def shape_of(data: Data | Moments) -> tuple[int, int, int]:
+    """The numbers of rows, features and targets."""
+    if isinstance(data, Moments):
+        return data.count, data._yx.shape[1], data._yx.shape[0]
+    return len(data.Y), data.X.shape[1], data.Y.shape[1]
+
+
+def count_entries(X: Matrix) -> int:
+    return X.size if isinstance(X, np.ndarray) else X.nnz
+
+
+def wants_gram(data: Data, solves: int, n_rows: int | None = None) -> bool:
+    """Whether to solve `n_rows` of the data, by default all, on their moments."""
+    n, p = data.X.shape
+    share = 1.0 if n_rows is None else n_rows / n
+    entries = (
+        share * n * p if isinstance(data.X, np.ndarray) else share * min(data.X.nnz, n * p - 1)
+    )
+    return _core.prefers_gram(share * n, p, entries, solves)
+
+
+def core_matrix(X: Matrix) -> Any:
+    """X as the core reads it. Sparse arrays are shared if they have the right form and types."""
+    if isinstance(X, np.ndarray):
+        return X
+    X = X.tocsc()
+    return (
+        X.data.astype(np.float64, copy=False),
+        X.indices.astype(np.int32, copy=False),
+        X.indptr.astype(np.int64, copy=False),
+    )
+
+
+def make_design(
+    data: Data | Moments,
+    settings: _core.Settings,
+    solves: int,
+    scheduler: Scheduler | None = None,
+    threads: int = 1,
+    *,
+    rows: Integers | None = None,
+    moments: Moments | None = None,
+    matrix: Any = None,
+) -> _core.Design:
+    """Do the work that depends on X alone, for about `solves` alphas; 0 asks for real residuals.
+
+    Folds pass their `rows`, the `matrix` that `core_matrix` made for all of them, and their
+    `moments` if they have them.
+    """
+    intercept = settings.fit_intercept
+    if isinstance(data, Moments):
+        return _core.Design(None, None, None, None, data, intercept, solves, False, None, 1)
+    X, weights = data.X, data.weights
+    if moments is None and not isinstance(X, np.ndarray) and wants_gram(data, solves):
+        moments = moments_of(data, rows, scheduler)
+    if rows is not None:
+        rows = np.ascontiguousarray(rows, np.int32)
+        weights = None if weights is None else weights[rows]
+    matrix = core_matrix(X) if matrix is None else matrix
+    may_shadow = count_entries(X) <= _MAPPED_SHADOW_BYTES or not _is_mapped(X)
+    try:
+        return _core.Design(
+            matrix,
+            data.Y,
+            rows,
+            weights,
+            moments,
+            intercept,
+            solves,
+            may_shadow,
+            scheduler,
+            threads,
+        )
+    except FloatingPointError:
+        data.require_finite()
+        raise
+
+
+def _is_mapped(array: Any) -> bool:
+    while array is not None and not isinstance(array, np.memmap):
+        array = getattr(array, "base", None)
+    return array is not None

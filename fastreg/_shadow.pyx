@@ -1,0 +1,116 @@
+"""One pass over dense X for its column statistics and its int8 shadow, and the shadow's use.
+
+The shadow is an eighth of X's bytes, in column order whatever X's is. Its rounding error is known,
+so it proves most columns inactive, and only the others are read from X.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int8_t, int16_t
+
+from ._cache cimport PANEL, padded_rows
+from ._design cimport Shadow, allocate_statistics
+from ._host cimport spread
+from ._kernels cimport simd
+from ._memory cimport allocate, doubles, release, zeros
+from ._source cimport gather, require_usable
+
+cdef enum:
+    PANEL_VALUES = 1 << 15  # what stays in the second-level cache while it is worked on
+    LINE_COLUMNS = 16  # from row-major X, fewer would waste most of each cache line read
+
+
+cdef int survey_dense(Design* design, bint with_shadow, Pool* pool, Host* host) except -1 nogil:
+    allocate_statistics(design, pool)
+    if with_shadow:
+        design.shadow.codes = <int8_t*> allocate(pool, design.p * padded_rows(design))
+        design.shadow.steps = doubles(pool, design.p)
+        design.shadow.errors = doubles(pool, design.p)
+    return spread(host, survey_columns, design, design.p, 3.0 * design.rows.count)
+
+
+cdef int survey_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef Design* design = <Design*> context
+    cdef Py_ssize_t c, m, stride = padded_rows(design) + 8, width = 1
+    cdef int columns[PANEL]
+    cdef double* buffers[PANEL]
+    cdef const double* raw[PANEL]
+    cdef Pool pool = Pool(first=NULL)
+    if fabs(design.dense.row_stride) > fabs(design.dense.column_stride):
+        width = min(max(PANEL_VALUES // stride, min(LINE_COLUMNS, design.p // 16 + 1)), PANEL)
+    try:
+        buffers[0] = zeros(&pool, width * stride)
+        for c in range(width):
+            buffers[c] = buffers[0] + c * stride
+        while start < stop:
+            m = min(width, stop - start)
+            for c in range(m):
+                columns[c] = start + c
+            gather(&design.dense, &design.rows, 0, design.rows.count, columns, m, buffers, raw)
+            for c in range(m):
+                survey_column(design, start + c, raw[c], buffers[c])
+            start += m
+    finally:
+        release(&pool)
+    return 0
+
+
+cdef inline int survey_column(Design* design, Py_ssize_t j, const double* raw,
+                              double* centred) except -1 nogil:
+    cdef Py_ssize_t n = design.rows.count, stride = padded_rows(design)
+    cdef Shadow* shadow = &design.shadow
+    # Counting from the heaviest row makes a constant column's spread exactly zero.
+    cdef double squares, origin = raw[design.rows.heaviest]
+    cdef double offset = simd.shifted_sums(raw, origin, design.rows.roots, design.rows.root, n,
+                                           &squares)
+    require_usable(squares + origin * origin)
+    design.centre[j] = origin + offset if design.has_intercept else 0
+    simd.centre(raw, design.centre[j], 0, design.rows.roots, design.rows.root, n, centred)
+    if shadow.codes:
+        shadow.steps[j] = simd.quantise(centred, stride, shadow.codes + j * stride,
+                                        &design.square[j], &shadow.errors[j])
+    else:
+        design.square[j] = simd.dot(centred, centred, n)
+    design.variance[j] = design.square[j] if design.has_intercept else squares - offset * offset
+    design.reach[j] = sqrt(design.square[j])
+    return 0
+
+
+cdef struct Scan:
+    const Design* design
+    const int16_t* codes
+    double step, error, coded_norm  # of the residual
+    const int* columns
+    double* out
+
+
+cdef int shadow_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
+    """With x = x' + e and r = r' + f: |x·r| <= |x'·r'| + ‖e‖‖r'‖ + ‖x‖‖f‖."""
+    cdef Py_ssize_t i, n = r.design.rows.count
+    cdef double most = 0, norm = sqrt(simd.dot(r.values, r.values, n))
+    for i in range(n):
+        most = max(most, fabs(r.values[i]))
+    cdef double scale = 32767 / most if norm else 0
+    for i in range(n):
+        r.codes[i] = <int> (r.values[i] * scale + 32768.5) - 32768
+
+    cdef Scan scan
+    scan.design, scan.codes, scan.columns, scan.out = r.design, r.codes, columns, out
+    scan.step = most / 32767
+    scan.error = sqrt(n) * scan.step / 2 + 8 * DBL_EPSILON * norm
+    scan.coded_norm = norm + scan.error
+    return spread(r.host, scan_columns, &scan, m, n / 6.0 + 10)
+
+
+cdef int scan_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+    cdef Scan scan = (<Scan*> context)[0]
+    cdef Shadow shadow = scan.design.shadow
+    cdef const double* norms = scan.design.reach
+    cdef Py_ssize_t c, j
+    simd.code_dots(shadow.codes, padded_rows(scan.design), scan.columns + start, stop - start,
+                   scan.codes, scan.out + start)
+    for c in range(start, stop):
+        j = scan.columns[c]
+        scan.out[c] = (fabs(scan.out[c]) * scan.step * shadow.steps[j]
+                       + shadow.errors[j] * scan.coded_norm + norms[j] * scan.error)
+    return 0

@@ -1,0 +1,56 @@
+/* AVX2 with fused multiply-add. */
+#include "simd.h"
+
+#ifdef SIMD_X86
+#define LEVEL "avx2"
+#define TABLE avx2_kernels
+#define KERNEL static __attribute__((target("avx2,fma")))
+#define WIDTH 4
+
+#include "x86.h"
+
+typedef __m256d vec;
+
+INLINE vec splat(double x) { return _mm256_set1_pd(x); }
+INLINE vec load(const double *from) { return _mm256_loadu_pd(from); }
+INLINE vec load_first(const double *from, ptrdiff_t count)
+{
+    __m256i lanes = _mm256_setr_epi64x(0, 1, 2, 3);
+    return _mm256_maskload_pd(from, _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), lanes));
+}
+INLINE void store(double *to, vec a) { _mm256_storeu_pd(to, a); }
+INLINE vec add(vec a, vec b) { return _mm256_add_pd(a, b); }
+INLINE vec sub(vec a, vec b) { return _mm256_sub_pd(a, b); }
+INLINE vec mul(vec a, vec b) { return _mm256_mul_pd(a, b); }
+INLINE vec mul_add(vec a, vec b, vec c) { return _mm256_fmadd_pd(a, b, c); }
+INLINE vec max_abs(vec most, vec a) { return _mm256_max_pd(most, _mm256_andnot_pd(splat(-0.0), a)); }
+INLINE unsigned greater(vec a, vec b) { return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ)); }
+INLINE double total(vec a)
+{
+    __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)));
+}
+INLINE double largest(vec a)
+{
+    __m128d pair = _mm_max_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
+    return _mm_cvtsd_f64(_mm_max_sd(pair, _mm_unpackhi_pd(pair, pair)));
+}
+INLINE void total4(const vec a[4], double out[4]) { sum_doubles(a, out); }
+
+INLINE vec store_codes(int8_t *to, vec a)
+{
+    __m128i codes = _mm256_cvtpd_epi32(a);
+    int32_t bytes = _mm_cvtsi128_si32(_mm_shuffle_epi8(codes, _mm_cvtsi32_si128(0x0c080400)));
+    memcpy(to, &bytes, sizeof bytes);
+    return _mm256_cvtepi32_pd(codes);
+}
+
+INLINE void code_dot4(const int8_t *const columns[4], const int16_t *v, ptrdiff_t start,
+                      ptrdiff_t stop, double out[4])
+{
+    __m256i sums[4] = {0};
+    finish_code_dot4(sums, columns, v, start, stop, out);
+}
+
+#include "table.h"
+#endif

@@ -1,0 +1,64 @@
+/* AVX-512 with the byte, word and quadword instructions that every such server CPU has. */
+#include "simd.h"
+
+#ifdef SIMD_X86
+#define LEVEL "avx512"
+#define TABLE avx512_kernels
+#define KERNEL static __attribute__((target("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")))
+#define WIDTH 8
+
+#include "x86.h"
+
+typedef __m512d vec;
+
+INLINE vec splat(double x) { return _mm512_set1_pd(x); }
+INLINE vec load(const double *from) { return _mm512_loadu_pd(from); }
+INLINE vec load_first(const double *from, ptrdiff_t count)
+{
+    return _mm512_maskz_loadu_pd((__mmask8)((1u << count) - 1), from);
+}
+INLINE void store(double *to, vec a) { _mm512_storeu_pd(to, a); }
+INLINE vec add(vec a, vec b) { return _mm512_add_pd(a, b); }
+INLINE vec sub(vec a, vec b) { return _mm512_sub_pd(a, b); }
+INLINE vec mul(vec a, vec b) { return _mm512_mul_pd(a, b); }
+INLINE vec mul_add(vec a, vec b, vec c) { return _mm512_fmadd_pd(a, b, c); }
+INLINE vec max_abs(vec most, vec a) { return _mm512_max_pd(most, _mm512_abs_pd(a)); }
+INLINE unsigned greater(vec a, vec b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ); }
+INLINE double total(vec a) { return _mm512_reduce_add_pd(a); }
+INLINE double largest(vec a) { return _mm512_reduce_max_pd(a); }
+INLINE void total4(const vec a[4], double out[4])
+{
+    __m256d halves[4];
+    for (int i = 0; i < 4; i++)
+        halves[i] = _mm256_add_pd(_mm512_castpd512_pd256(a[i]), _mm512_extractf64x4_pd(a[i], 1));
+    sum_doubles(halves, out);
+}
+
+INLINE vec store_codes(int8_t *to, vec a)
+{
+    __m256i codes = _mm512_cvtpd_epi32(a);
+    _mm_storel_epi64((__m128i *)to, _mm256_cvtepi32_epi8(codes));
+    return _mm512_cvtepi32_pd(codes);
+}
+
+INLINE void code_dot4(const int8_t *const columns[4], const int16_t *v, ptrdiff_t start,
+                      ptrdiff_t stop, double out[4])
+{
+    __m512i sums[4] = {0};
+    for (; start + 32 <= stop; start += 32) {
+        __m512i words = _mm512_loadu_si512(v + start);
+        for (int c = 0; c < 4; c++) {
+            __m256i bytes = _mm256_loadu_si256((const __m256i *)(columns[c] + start));
+            sums[c] = _mm512_add_epi32(sums[c],
+                                       _mm512_madd_epi16(_mm512_cvtepi8_epi16(bytes), words));
+        }
+    }
+    __m256i halves[4];
+    for (int c = 0; c < 4; c++)
+        halves[c] = _mm256_add_epi32(_mm512_castsi512_si256(sums[c]),
+                                     _mm512_extracti64x4_epi64(sums[c], 1));
+    finish_code_dot4(halves, columns, v, start, stop, out);
+}
+
+#include "table.h"
+#endif

@@ -1,0 +1,179 @@
+/* Kernels on columns given by pointers, so that a working set needs no packing. */
+
+/* The next vector of x, or what is left of it followed by zeros. */
+INLINE vec load_some(const double *x, ptrdiff_t count)
+{
+    return count == WIDTH ? load(x) : load_first(x, count);
+}
+
+/* a @ b */
+KERNEL double dot(const double *a, const double *b, ptrdiff_t n)
+{
+    vec sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+    ptrdiff_t i = 0;
+    for (; i + 4 * WIDTH <= n; i += 4 * WIDTH)
+        for (int s = 0; s < 4; s++)
+            sums[s] = mul_add(load(a + i + s * WIDTH), load(b + i + s * WIDTH), sums[s]);
+    for (; i + WIDTH <= n; i += WIDTH)
+        sums[0] = mul_add(load(a + i), load(b + i), sums[0]);
+    if (i < n)
+        sums[1] = mul_add(load_first(a + i, n - i), load_first(b + i, n - i), sums[1]);
+    return total(add(add(sums[0], sums[1]), add(sums[2], sums[3])));
+}
+
+INLINE void tile_step(const double *const *left, int height, const double *const right[4],
+                      ptrdiff_t i, ptrdiff_t count, vec sums[][4])
+{
+    vec held[3];
+    for (int a = 0; a < height; a++)
+        held[a] = load_some(left[a] + i, count);
+    for (int b = 0; b < 4; b++) {
+        vec streamed = load_some(right[b] + i, count);
+        for (int a = 0; a < height; a++)
+            sums[a][b] = mul_add(held[a], streamed, sums[a][b]);
+    }
+}
+
+/* out[a][b] = left[a] @ right[b]. Three by four is what sixteen registers hold. */
+INLINE void fixed_tile(const double *const *left, int height, const double *const right[4],
+                       ptrdiff_t n, double out[3][4])
+{
+    vec sums[3][4];
+    for (int a = 0; a < 3; a++)
+        for (int b = 0; b < 4; b++)
+            sums[a][b] = splat(0);
+    ptrdiff_t i = 0;
+    if (height == 1) { /* a second row of sums hides the latency of the first */
+        for (; i + 2 * WIDTH <= n; i += 2 * WIDTH) {
+            tile_step(left, 1, right, i, WIDTH, sums);
+            tile_step(left, 1, right, i + WIDTH, WIDTH, sums + 1);
+        }
+        for (int b = 0; b < 4; b++)
+            sums[0][b] = add(sums[0][b], sums[1][b]);
+    }
+    for (; i + WIDTH <= n; i += WIDTH)
+        tile_step(left, height, right, i, WIDTH, sums);
+    if (i < n)
+        tile_step(left, height, right, i, n - i, sums);
+    for (int a = 0; a < height; a++)
+        total4(sums[a], out[a]);
+}
+
+/* The first min(height, 3) rows: a constant height keeps the sums in registers. */
+INLINE void tile(const double *const *left, ptrdiff_t height, const double *const right[4],
+                 ptrdiff_t n, double out[3][4])
+{
+    if (height == 1)
+        fixed_tile(left, 1, right, n, out);
+    else if (height == 2)
+        fixed_tile(left, 2, right, n, out);
+    else
+        fixed_tile(left, 3, right, n, out);
+}
+
+/* out += columns @ v */
+KERNEL void dots(const double **columns, ptrdiff_t m, const double *v, ptrdiff_t n, double *out)
+{
+    ptrdiff_t c = 0;
+    for (; c + 4 <= m; c += 4) {
+        double sums[3][4];
+        tile(&v, 1, columns + c, n, sums);
+        for (int b = 0; b < 4; b++)
+            out[c + b] += sums[0][b];
+    }
+    for (; c < m; c++)
+        out[c] += dot(columns[c], v, n);
+}
+
+INLINE void subtract_group(const double *const *group, int m, const double *steps, ptrdiff_t n,
+                           double *v)
+{
+    const double *columns[4];
+    vec scales[4];
+    for (int c = 0; c < m; c++)
+        columns[c] = group[c], scales[c] = splat(-steps[c]);
+    ptrdiff_t i = 0;
+    for (; i + WIDTH <= n; i += WIDTH) {
+        vec sum = load(v + i);
+        for (int c = 0; c < m; c++)
+            sum = mul_add(scales[c], load(columns[c] + i), sum);
+        store(v + i, sum);
+    }
+    for (; i < n; i++) {
+        double sum = v[i];
+        for (int c = 0; c < m; c++)
+            sum -= steps[c] * columns[c][i];
+        v[i] = sum;
+    }
+}
+
+/* v -= steps @ columns */
+KERNEL void subtract(const double **columns, ptrdiff_t m, const double *steps, ptrdiff_t n,
+                     double *v)
+{
+    ptrdiff_t c = 0;
+    for (; c + 4 <= m; c += 4)
+        subtract_group(columns + c, 4, steps + c, n, v);
+    for (; c < m; c++)
+        subtract_group(columns + c, 1, steps + c, n, v);
+}
+
+/* How many of the new columns `cross` keeps in the second-level cache at a time. */
+#define CROSS_PANEL 48
+
+/* rows[a][:k + a + 1] += columns[:k + a + 1] @ columns[k + a], for a < m */
+KERNEL void cross(const double **columns, ptrdiff_t k, ptrdiff_t m, ptrdiff_t n, double **rows)
+{
+    for (ptrdiff_t first = 0; first < m; first += CROSS_PANEL) {
+        ptrdiff_t last = MIN(first + CROSS_PANEL, m);
+        for (ptrdiff_t b = 0; b < k + last; b += 4) {
+            const double *right[4];
+            for (int i = 0; i < 4; i++)
+                right[i] = columns[MIN(b + i, k + last - 1)];
+            for (ptrdiff_t a = b - k > first ? b - k : first; a < last; a += 3) {
+                double sums[3][4];
+                tile(columns + k + a, last - a, right, n, sums);
+                for (ptrdiff_t i = 0; i < MIN(3, last - a); i++)
+                    for (ptrdiff_t j = 0; j < MIN(4, k + a + i + 1 - b); j++)
+                        rows[a + i][b + j] += sums[i][j];
+            }
+        }
+    }
+}
+
+/* With s = roots ** 2, or root ** 2 if roots is NULL:
+ * squares = s @ (x - origin) ** 2; return s @ (x - origin) */
+KERNEL double shifted_sums(const double *x, double origin, const double *roots, double root,
+                           ptrdiff_t n, double *squares)
+{
+    vec firsts[2] = {splat(0), splat(0)}, seconds[2] = {splat(0), splat(0)};
+    ptrdiff_t i = 0;
+    for (; i + 2 * WIDTH <= n; i += 2 * WIDTH)
+        for (int s = 0; s < 2; s++) {
+            vec weight = roots ? load(roots + i + s * WIDTH) : splat(root);
+            vec value = mul(sub(load(x + i + s * WIDTH), splat(origin)), weight);
+            firsts[s] = mul_add(value, weight, firsts[s]);
+            seconds[s] = mul_add(value, value, seconds[s]);
+        }
+    double first = total(add(firsts[0], firsts[1])), second = total(add(seconds[0], seconds[1]));
+    for (; i < n; i++) {
+        double weight = roots ? roots[i] : root, value = (x[i] - origin) * weight;
+        first += value * weight;
+        second += value * value;
+    }
+    *squares = second;
+    return first;
+}
+
+/* out = ((x - origin) - offset) * roots, or * root if roots is NULL */
+KERNEL void centre(const double *x, double origin, double offset, const double *roots, double root,
+                   ptrdiff_t n, double *out)
+{
+    ptrdiff_t i = 0;
+    for (; i + WIDTH <= n; i += WIDTH) {
+        vec value = sub(sub(load(x + i), splat(origin)), splat(offset));
+        store(out + i, mul(value, roots ? load(roots + i) : splat(root)));
+    }
+    for (; i < n; i++)
+        out[i] = ((x[i] - origin) - offset) * (roots ? roots[i] : root);
+}

@@ -1,0 +1,59 @@
+/* Plain C. Pairs of doubles let a compiler use whatever 128-bit registers the CPU has. */
+#include <math.h>
+
+#include "simd.h"
+
+#define LEVEL "portable"
+#define TABLE portable_kernels
+#define KERNEL static
+#ifdef __GNUC__
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
+#define WIDTH 2
+
+typedef struct { double low, high; } vec;
+
+INLINE vec splat(double x) { return (vec){x, x}; }
+INLINE vec load(const double *from) { return (vec){from[0], from[1]}; }
+INLINE vec load_first(const double *from, ptrdiff_t count) { (void)count; return (vec){from[0], 0}; }
+INLINE void store(double *to, vec a) { to[0] = a.low, to[1] = a.high; }
+INLINE vec add(vec a, vec b) { return (vec){a.low + b.low, a.high + b.high}; }
+INLINE vec sub(vec a, vec b) { return (vec){a.low - b.low, a.high - b.high}; }
+INLINE vec mul(vec a, vec b) { return (vec){a.low * b.low, a.high * b.high}; }
+INLINE vec mul_add(vec a, vec b, vec c) { return add(mul(a, b), c); }
+INLINE double larger(double a, double b) { return a > b ? a : b; }
+INLINE vec max_abs(vec most, vec a)
+{
+    return (vec){larger(most.low, fabs(a.low)), larger(most.high, fabs(a.high))};
+}
+INLINE unsigned greater(vec a, vec b) { return (a.low > b.low) | (a.high > b.high) << 1; }
+INLINE double total(vec a) { return a.low + a.high; }
+INLINE double largest(vec a) { return larger(a.low, a.high); }
+INLINE void total4(const vec a[4], double out[4])
+{
+    for (int i = 0; i < 4; i++)
+        out[i] = total(a[i]);
+}
+
+/* Round to nearest, for |x| <= 127: the shift makes truncation a floor. */
+INLINE vec store_codes(int8_t *to, vec a)
+{
+    to[0] = (int8_t)((int)(a.low + 128.5) - 128);
+    to[1] = (int8_t)((int)(a.high + 128.5) - 128);
+    return (vec){to[0], to[1]};
+}
+
+INLINE void code_dot4(const int8_t *const columns[4], const int16_t *v, ptrdiff_t start,
+                      ptrdiff_t stop, double out[4])
+{
+    for (int c = 0; c < 4; c++) {
+        int32_t sum = 0;
+        for (ptrdiff_t i = start; i < stop; i++)
+            sum += (int16_t)columns[c][i] * v[i];
+        out[c] += sum;
+    }
+}
+
+#include "table.h"

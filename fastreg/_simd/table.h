@@ -1,0 +1,25 @@
+/* Included by each level once it has defined `vec` and the operations on it. */
+#include <math.h>
+#include <string.h>
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+
+#include "columns.h"
+#include "shadow.h"
+#include "triangle.h"
+
+const Kernels TABLE = {
+    .name = LEVEL,
+    .dot = dot,
+    .dots = dots,
+    .subtract = subtract,
+    .cross = cross,
+    .shifted_sums = shifted_sums,
+    .centre = centre,
+    .forward = forward,
+    .backward = backward,
+    .drop_row = drop_row,
+    .quantise = quantise,
+    .code_dots = code_dots,
+    .grow_bounds = grow_bounds,
+};

@@ -1,0 +1,113 @@
+/* Kernels on a Cholesky factor L, packed by rows, whose diagonal holds reciprocals. */
+
+/* Point at the rows from `first`, at most four, repeating the last. Return how many there are. */
+INLINE int block_rows(const double *triangle, ptrdiff_t first, ptrdiff_t k, const double *rows[4])
+{
+    int count = (int)MIN(4, k - first);
+    for (int i = 0; i < 4; i++)
+        rows[i] = triangle + packed_row(first) + MIN(i, count - 1) * (first + 4);
+    return count;
+}
+
+INLINE void forward_corner(const double *const rows[4], int count, ptrdiff_t first,
+                           const double known[4], double *x)
+{
+    double solved[4];
+    for (int i = 0; i < count; i++) {
+        double value = x[first + i] - known[i];
+        for (int j = 0; j < i; j++)
+            value -= rows[i][first + j] * solved[j];
+        x[first + i] = solved[i] = value * rows[i][first + i];
+    }
+}
+
+/* for x in vectors: x[:k] = solve(L[:k, :k], x[:k]) */
+KERNEL void forward(const double *triangle, ptrdiff_t k, double **vectors, ptrdiff_t m)
+{
+    for (ptrdiff_t first = 0; first < k; first += 4) {
+        const double *rows[4];
+        int count = block_rows(triangle, first, k, rows);
+        for (ptrdiff_t a = 0; a < m; a += 3) {
+            double known[3][4];
+            tile((const double *const *)vectors + a, m - a, rows, first, known);
+            for (ptrdiff_t i = 0; i < MIN(3, m - a); i++)
+                if (count == 4)
+                    forward_corner(rows, 4, first, known[i], vectors[a + i]);
+                else
+                    forward_corner(rows, count, first, known[i], vectors[a + i]);
+        }
+    }
+}
+
+INLINE void backward_block(const double *const rows[4], int count, ptrdiff_t first, double *x)
+{
+    double solved[4] = {0, 0, 0, 0};
+    for (int i = count - 1; i >= 0; i--) {
+        double value = x[first + i];
+        for (int j = count - 1; j > i; j--)
+            value -= rows[j][first + i] * solved[j];
+        x[first + i] = solved[i] = value * rows[i][first + i];
+    }
+    subtract_group(rows, 4, solved, first, x);
+}
+
+/* x = solve(L.T, x) */
+KERNEL void backward(const double *triangle, ptrdiff_t k, double *x)
+{
+    for (ptrdiff_t first = (k + 3) / 4 * 4 - 4; first >= 0; first -= 4) {
+        const double *rows[4];
+        int count = block_rows(triangle, first, k, rows);
+        if (count == 4)
+            backward_block(rows, 4, first, x);
+        else
+            backward_block(rows, count, first, x);
+    }
+}
+
+/* Apply rotations start to stop along `count` rows at once, each a chain of dependent steps.
+ * `spill` is the entry that each rotation passes to the next. */
+INLINE void rotate_rows(double *const *from, double *const *to, int count, double *spill,
+                        const double *rotations, ptrdiff_t start, ptrdiff_t stop)
+{
+    for (ptrdiff_t t = start; t < stop; t++) {
+        double cosine = rotations[2 * t], sine = rotations[2 * t + 1];
+        for (int i = 0; i < count; i++) {
+            double next = from[i][t + 1];
+            to[i][t] = cosine * spill[i] + sine * next;
+            spill[i] = cosine * next - sine * spill[i];
+        }
+    }
+}
+
+/* Delete a row and column of L @ L.T, by Givens rotations. If `carried` is solve(L, b), it becomes
+ * solve(new L, delete(b, row)). `work` holds 2 * k numbers. */
+KERNEL void drop_row(double *triangle, ptrdiff_t k, ptrdiff_t row, double *carried, double *work)
+{
+    for (ptrdiff_t first = row + 1, count; first < k; first += count) {
+        double *from[4], *to[4], spill[4];
+        count = k - first >= 4 ? 4 : 1;
+        for (int i = 0; i < count; i++) {
+            from[i] = triangle + packed_row(first + i);
+            to[i] = triangle + packed_row(first + i - 1);
+            spill[i] = from[i][row];
+            memcpy(to[i], from[i], row * sizeof(double));
+        }
+        if (count == 4)
+            rotate_rows(from, to, 4, spill, work, row, first - 1);
+        else
+            rotate_rows(from, to, 1, spill, work, row, first - 1);
+        for (int i = 0; i < count; i++) {
+            ptrdiff_t last = first + i - 1;
+            rotate_rows(from + i, to + i, 1, spill + i, work, first - 1, last);
+            double diagonal = 1 / from[i][last + 1];
+            double inverse = 1 / sqrt(spill[i] * spill[i] + diagonal * diagonal);
+            work[2 * last] = spill[i] * inverse;
+            work[2 * last + 1] = diagonal * inverse;
+            to[i][last] = inverse;
+        }
+    }
+    if (carried) {
+        double spill = carried[row];
+        rotate_rows(&carried, &carried, 1, &spill, work, row, k - 1);
+    }
+}

@@ -1,0 +1,148 @@
+"""The solver's state, and the working set: the columns that it iterates on."""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from ._design cimport open_residual
+from ._gram cimport gram_operations
+from ._memory cimport allocate, doubles, integers, round_up
+
+
+cdef int open_solver(Solver* s, const Design* design, const Settings* settings, Pool* pool,
+                     Host* host) except -1 nogil:
+    cdef Py_ssize_t j, p = design.p, stride = round_up(p, 8)
+    memset(s, 0, sizeof(Solver))
+    s.design, s.settings, s.pool, s.host = design, settings, pool, host
+    s.coordinates = <Coordinate*> allocate(pool, p * sizeof(Coordinate))
+    s.columns = integers(pool, 3 * stride + 8)
+    s.position, s.indices = s.columns + stride, s.columns + 2 * stride
+    s.gradient = doubles(pool, 6 * stride)
+    s.guess, s.l1, s.bound = s.gradient + stride, s.gradient + 2 * stride, s.gradient + 3 * stride
+    s.numbers, s.more_numbers = s.gradient + 4 * stride, s.gradient + 5 * stride
+    for j in range(p):
+        s.l1[j] = (settings.factors[j] if settings.factors else 1) * scale(s, j)
+    s.support.flag, s.unpenalised.flag = 1, 2
+    s.support.factor.keeps_gram = settings.l1_ratio < 1
+    if design.gram:
+        open_residual(&s.by_gram, design, &gram_operations, pool, host)
+    return 0
+
+
+cdef inline double scale(const Solver* s, Py_ssize_t j) noexcept nogil:
+    cdef double variance = s.design.variance[j]
+    return sqrt(variance) if s.settings.standardize and variance > 0 else 1
+
+
+cdef int start_target(Solver* s, Target* target) except -1 nogil:
+    """Begin with w = 0 and an empty working set, as if no earlier target had been solved."""
+    cdef Py_ssize_t j
+    s.target = target
+    s.size = s.n_unpenalised = s.support.factor.size = s.unpenalised.factor.size = 0
+    for j in range(s.design.p):
+        s.position[j], s.bound[j] = -1, INFINITY
+    s.residual = NULL
+    if s.design.gram:
+        s.residual = s.products = &s.by_gram
+        s.residual.ops.reset(s.residual, target)
+    else:
+        use_rows(s)
+        s.products = s.residual
+    s.y_norm = sqrt(s.residual.ops.square(s.residual))
+    s.null_objective, s.screened = -1, False
+    memset(&s.certificate, 0, sizeof(Certificate))
+    s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, admissions=0)
+    return 0
+
+
+cdef int use_rows(Solver* s) except -1 nogil:
+    """Go on with real residuals, which are slower than the Gram form but lose fewer digits."""
+    cdef Py_ssize_t i, m = 0
+    if s.residual == &s.by_rows or not s.design.by_rows:
+        return 0
+    s.residual = &s.by_rows
+    if not s.residual.ops:
+        open_residual(s.residual, s.design, s.design.by_rows, s.pool, s.host)
+    s.residual.ops.reset(s.residual, s.target)
+    memset(s.residual.anchor, 0, s.residual.size * sizeof(double))
+    for i in range(s.size):
+        if s.coordinates[i].w:
+            s.indices[m], s.numbers[m] = s.columns[i], s.coordinates[i].w
+            m += 1
+    s.residual.ops.subtract(s.residual, s.indices, m, s.numbers)
+    return refresh_gradient(s)
+
+
+cdef void admit(Solver* s, const int* columns, const double* gradient,
+                Py_ssize_t m) noexcept nogil:
+    """Merge rising columns into the working set."""
+    cdef Py_ssize_t old = s.size - 1, at
+    cdef int j
+    s.size += m
+    while m:
+        at, j = old + m, columns[m - 1]
+        if old >= 0 and s.columns[old] > j:
+            j = s.columns[old]
+            s.coordinates[at], s.gradient[at] = s.coordinates[old], s.gradient[old]
+            old -= 1
+        else:
+            m -= 1
+            s.gradient[at], s.bound[j] = gradient[m], -INFINITY
+            s.coordinates[at] = Coordinate(
+                w=0, l1=s.l1[j], l2=s.l1[j] * scale(s, j), lower=lower_bound(s, j),
+                upper=upper_bound(s, j), norm=sqrt(s.design.square[j]), earlier_w=0,
+                earlier_gradient=gradient[m], factored=0, enters_upwards=False)
+            s.n_unpenalised += s.l1[j] == 0
+        s.columns[at], s.position[j] = j, at
+
+
+cdef int admit_listed(Solver* s, Py_ssize_t m) except -1 nogil:
+    """Admit the first m of s.indices, whose gradients are not yet known."""
+    s.residual.ops.dots(s.residual, s.indices, m, s.numbers)
+    admit(s, s.indices, s.numbers, m)
+    return 0
+
+
+cdef int load(Solver* s, const int* columns, const double* values, Py_ssize_t m) except -1 nogil:
+    """Set these coefficients, whose columns rise, and make every other zero."""
+    cdef Py_ssize_t i, listed = 0, given = 0
+    cdef double w
+    for i in range(m):
+        if s.position[columns[i]] < 0:
+            s.indices[listed], s.numbers[listed] = columns[i], 0
+            listed += 1
+    admit(s, s.indices, s.numbers, listed)
+    listed = 0
+    for i in range(s.size):
+        w = 0
+        if given < m and columns[given] == s.columns[i]:
+            w = values[given]
+            given += 1
+        if w != s.coordinates[i].w:
+            s.indices[listed], s.numbers[listed] = s.columns[i], w - s.coordinates[i].w
+            s.coordinates[i].w = w
+            listed += 1
+    s.residual.ops.subtract(s.residual, s.indices, listed, s.numbers)
+    return refresh_gradient(s)
+
+
+cdef double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
+    """np.sort(values)[-k], by Hoare's selection, which reorders them."""
+    cdef Py_ssize_t low = 0, high = count - 1, left, right
+    cdef double middle
+    k -= 1
+    while low < high:
+        middle, left, right = values[k], low, high
+        while left <= right:
+            while values[left] > middle:
+                left += 1
+            while values[right] < middle:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left += 1
+                right -= 1
+        if right < k:
+            low = left
+        if k < left:
+            high = right
+    return values[k]

@@ -1,0 +1,19 @@
+"""Type aliases shared by the package."""
+
+import os
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Booleans: TypeAlias = NDArray[np.bool_]
+
+# Whatever the caller holds: an array-like, a sparse matrix, a frame. NumPy's ArrayLike omits most.
+MatrixLike: TypeAlias = Any
+# A checked X: a 2-D float64 or float32 array, or a SciPy sparse array in CSC or CSR form.
+Matrix: TypeAlias = Any
+SparseArray: TypeAlias = Any
+Names: TypeAlias = tuple[str, ...] | None
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
