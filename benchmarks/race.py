@@ -27,7 +27,7 @@ from .workloads import AbsentError, Workload
 ACCURACY = 1e-6
 OPTIMUM_GAP = ACCURACY / 100
 
-OPTIMUM_CAP_SECONDS = 120.0
+OPTIMUM_CAP_SECONDS = 60.0
 MAX_DIGITS = 16
 
 
