@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded and quick by default. `--hypothesis-profile=long` tries new cases, and many more.
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=60, derandomize=True, **_COMMON)
+settings.register_profile("long", max_examples=2000, **_COMMON)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The public data sets, which are not part of the repository."""
+    folder = os.environ.get("FASTREG_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("FASTREG_DATA does not name a folder of data sets")
+    return Path(folder)
