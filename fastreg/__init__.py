@@ -1,17 +1,30 @@
 """Fast, certified lasso, elastic-net and ridge regression."""
 
 from ._convergence import ConvergenceWarning
+from ._many import fit_batch, fit_paths
+from ._moments import Moments
 from ._path import alpha_max, duality_gap, fit, fit_path
-from ._results import ElasticNetPath, Fit
+from ._results import ElasticNetPath, ElasticNetPaths, Fit
+from ._selection import cv_path, cv_paths, stability_selection
+from ._selection_results import CrossValidation, Stability
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ConvergenceWarning",
+    "CrossValidation",
     "ElasticNetPath",
+    "ElasticNetPaths",
     "Fit",
+    "Moments",
+    "Stability",
     "alpha_max",
+    "cv_path",
+    "cv_paths",
     "duality_gap",
     "fit",
+    "fit_batch",
     "fit_path",
+    "fit_paths",
+    "stability_selection",
 ]

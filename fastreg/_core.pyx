@@ -10,10 +10,11 @@ from ._design cimport Compressed, Target
 from ._driver cimport Start, fit_null, gap_of, solve_path
 from ._host cimport Host, report
 from ._memory cimport Pool, allocate_zeros, doubles, release
-from ._output cimport Output, output_arrays
+from ._output cimport Output, Point, output_arrays
 from ._prepare cimport Problem, choose_target, prepare
+from ._score cimport mean_squared_error
 from ._source cimport Rows, Source, choose_rows
-from ._state cimport Solver, open_solver
+from ._state cimport Solver, open_solver, start_target
 
 import numpy as np
 
@@ -119,7 +120,8 @@ cdef class Design:
               start, bint counts_points, scheduler, Py_ssize_t threads):
         """The arrays of the paths of targets first to stop, and their lengths.
 
-        `grids`, if given, has a row of alphas for each of them, padded with NaN.
+        `grids`, if given, has a row of alphas for each of them, padded with NaN, and
+        `max_features` does not cut those short.
         """
         cdef Run run = Run(scheduler, threads)
         cdef cnp.ndarray lengths = np.empty(stop - first, np.int64)
@@ -128,8 +130,11 @@ cdef class Design:
         cdef Py_ssize_t t, n_alphas = settings.values.n_alphas
         cdef Py_ssize_t width = 0 if grids is None else grids.shape[1]
         cdef const double* rows = <double*> data(grids)
+        cdef _state.Settings options = settings.values
+        if rows:
+            options.max_features = self.problem.design.p
         with nogil:
-            run.open(&self.problem, &settings.values)
+            run.open(&self.problem, &options)
             for t in range(stop - first):
                 if rows:
                     alphas, n_alphas = rows + t * width, count_numbers(rows + t * width, width)
@@ -138,6 +143,26 @@ cdef class Design:
                     &coef if coef.count else NULL, counts_points, &run.out) if n_alphas else 0
                 run.host.finished += not counts_points
         return run.finish(), lengths
+
+    def errors(self, Settings settings, Py_ssize_t first, arrays, cnp.ndarray lengths,
+               scheduler):
+        """The mean squared error on these rows of each point that another design's `solve` gave."""
+        cdef Run run = Run(scheduler, 1)
+        cdef cnp.ndarray errors = np.empty(len(arrays[0]))
+        cdef double* error = <double*> errors.data
+        cdef const Point* point = <Point*> data(arrays[0])
+        cdef const int* columns = <int*> data(arrays[1])
+        cdef const double* values = <double*> data(arrays[2])
+        cdef Py_ssize_t t
+        with nogil:
+            run.open(&self.problem, &settings.values)
+            for t in range(lengths.shape[0]):
+                start_target(&run.solver, run.aim(&self.problem, first + t))
+                for _ in range((<int64_t*> lengths.data)[t]):
+                    error[0] = mean_squared_error(&run.solver, point, columns, values)
+                    columns, values = columns + point.n_nonzero, values + point.n_nonzero
+                    error, point = error + 1, point + 1
+        return errors
 
     def strongest_pull(self, Settings settings):
         """alpha_max * l1_ratio"""

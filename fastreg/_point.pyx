@@ -57,8 +57,7 @@ cdef int certify(Solver* s) except -1 nogil:
     project(s)
     refresh_gradient(s)
     measure(s)
-    if 4 * s.certificate.rounding > allowed_gap(s) and s.residual == &s.by_gram and s.design.by_rows:
-        use_rows(s)
+    if 4 * s.certificate.rounding > allowed_gap(s) and use_rows(s):
         certify(s)
     return 0
 

@@ -17,12 +17,15 @@ from ._checks import (
     require_finite,
 )
 from ._data import Data
-from ._moments import Moments, moments_of
+from ._moments import Moments, merge, moments_of
 from ._threads import Scheduler
 from ._types import Floats, Integers, Matrix
 
 # A file-backed X may be larger than memory, and its shadow too.
 _MAPPED_SHADOW_BYTES = 2**27
+# Threads share a Gram product by parts of the rows, whose sizes depend on X's shape alone.
+_LEAST_PART_ROWS = 2048
+_MOST_PARTS = 16
 
 
 def make_settings(
@@ -59,6 +62,14 @@ def make_settings(
         as_number(tol, "tol"),
         as_count(max_iter, "max_iter"),
     )
+
+
+_OPTIONS = make_settings.__annotations__.keys() - {"n_features", "alpha", "return"}
+
+
+def path_settings(n_features: int, arguments: dict[str, Any]) -> _core.Settings:
+    """Check the options among a public function's `locals()`, where it has their usual names."""
+    return make_settings(n_features, **{name: arguments[name] for name in _OPTIONS & {*arguments}})
 
 
 def _as_bounds(bounds: Any, n_features: int) -> tuple[Floats | None, Floats | None]:
@@ -142,7 +153,8 @@ def make_design(
     """
     intercept = settings.fit_intercept
     if isinstance(data, Moments):
-        return _core.Design(None, None, None, None, data, intercept, solves, False, None, 1)
+        moments = data if moments is None else moments
+        return _core.Design(None, None, None, None, moments, intercept, solves, False, None, 1)
     X, weights = data.X, data.weights
     if moments is None and not isinstance(X, np.ndarray) and wants_gram(data, solves):
         moments = moments_of(data, rows, scheduler)
@@ -150,7 +162,7 @@ def make_design(
         rows = np.ascontiguousarray(rows, np.int32)
         weights = None if weights is None else weights[rows]
     matrix = core_matrix(X) if matrix is None else matrix
-    may_shadow = count_entries(X) <= _MAPPED_SHADOW_BYTES or not _is_mapped(X)
+    may_shadow = solves > 0 and (count_entries(X) <= _MAPPED_SHADOW_BYTES or not _is_mapped(X))
     try:
         return _core.Design(
             matrix,
@@ -167,6 +179,25 @@ def make_design(
     except FloatingPointError:
         data.require_finite()
         raise
+
+
+def shared_design(
+    data: Data | Moments,
+    settings: _core.Settings,
+    scheduler: Scheduler,
+    matrix: Any = None,
+    moments: Moments | None = None,
+) -> _core.Design:
+    """The design of all rows and targets, with the same bits for any number of threads."""
+    n_rows, n_features, n_targets = shape_of(data)
+    solves = settings.n_alphas * n_targets
+    if moments is None and isinstance(data, Data) and wants_gram(data, solves):
+        size = max(_LEAST_PART_ROWS, 4 * n_features, n_rows // _MOST_PARTS)
+        parts = np.array_split(np.arange(n_rows), 1 << (max(n_rows // size, 1).bit_length() - 1))
+        moments = merge(scheduler.map(lambda rows: moments_of(data, rows, scheduler), parts))
+    return make_design(
+        data, settings, solves, scheduler, scheduler.threads, moments=moments, matrix=matrix
+    )
 
 
 def _is_mapped(array: Any) -> bool:

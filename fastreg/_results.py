@@ -236,20 +236,15 @@ class ElasticNetPaths(Stored, Sequence[ElasticNetPath]):
     @cached_property
     def alphas(self) -> Floats:
         """Each path's grid as a row, padded with NaN."""
-        alphas = np.full((len(self), self.lengths.max()), np.nan)
-        alphas[np.arange(alphas.shape[1]) < self.lengths[:, None]] = self._field("alpha")
-        return alphas
+        return padded_alphas(self._blocks)
 
     @cached_property
     def converged(self) -> Booleans:
         """For each path, whether every point of it converged."""
         converged = np.ones(len(self), bool)
-        missed = np.flatnonzero(~self._field("converged"))
+        missed = np.flatnonzero(~_field(self._blocks, "converged"))
         converged[np.searchsorted(np.cumsum(self.lengths), missed, "right")] = False
         return converged
-
-    def _field(self, name: str) -> NDArray[Any]:
-        return np.concatenate([block.points.records[name] for block in self._blocks])
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -277,6 +272,17 @@ class ElasticNetPaths(Stored, Sequence[ElasticNetPath]):
 
     def __repr__(self) -> str:
         return f"ElasticNetPaths({len(self)} paths, {self.converged.sum()} converged)"
+
+
+def padded_alphas(blocks: list[Paths]) -> Floats:
+    lengths = np.concatenate([block.lengths for block in blocks])
+    alphas = np.full((len(lengths), lengths.max()), np.nan)
+    alphas[np.arange(alphas.shape[1]) < lengths[:, None]] = _field(blocks, "alpha")
+    return alphas
+
+
+def _field(blocks: list[Paths], name: str) -> NDArray[Any]:
+    return np.concatenate([block.points.records[name] for block in blocks])
 
 
 def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) -> Floats:

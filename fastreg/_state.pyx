@@ -55,10 +55,13 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
 
 
 cdef int use_rows(Solver* s) except -1 nogil:
-    """Go on with real residuals, which are slower than the Gram form but lose fewer digits."""
+    """Go on with real residuals, which are slower than the Gram form but lose fewer digits.
+
+    Return whether that is a change.
+    """
     cdef Py_ssize_t i, m = 0
     if s.residual == &s.by_rows or not s.design.by_rows:
-        return 0
+        return False
     s.residual = &s.by_rows
     if not s.residual.ops:
         open_residual(s.residual, s.design, s.design.by_rows, s.pool, s.host)
@@ -69,7 +72,8 @@ cdef int use_rows(Solver* s) except -1 nogil:
             s.indices[m], s.numbers[m] = s.columns[i], s.coordinates[i].w
             m += 1
     s.residual.ops.subtract(s.residual, s.indices, m, s.numbers)
-    return refresh_gradient(s)
+    refresh_gradient(s)
+    return True
 
 
 cdef void admit(Solver* s, const int* columns, const double* gradient,

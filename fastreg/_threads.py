@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
-from ._checks import as_count
+from ._checks import as_count, as_flag
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -83,9 +84,11 @@ class Scheduler:
             with self._bar.get_lock():
                 self._bar.update(finished)
 
-    def map(self, task: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """The results in order. Tasks must not call `map` themselves."""
-        if self.threads == 1 or len(items) == 1:
+    def map(
+        self, task: Callable[[_Item], _Result], items: Sequence[_Item], *, threaded: bool = True
+    ) -> list[_Result]:
+        """The results in order. Of maps within each other, only one may be threaded."""
+        if self.threads == 1 or len(items) == 1 or not threaded:
             return [task(item) for item in items]
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.threads, "fastreg")
@@ -96,6 +99,19 @@ class Scheduler:
                 future.result()
             pending = list(waiting)
         return [future.result() for future in futures]
+
+
+@contextlib.contextmanager
+def schedule(n_jobs: Any, total: int, unit: str, progress: Any) -> Iterator[Scheduler]:
+    """A scheduler for many problems. Its threads take all the cores, so BLAS gets no more."""
+    threads, progress = count_threads(check_n_jobs(n_jobs)), as_flag(progress, "progress")
+    with blas_limit(1), Scheduler(threads, total, unit, progress) as scheduler:
+        yield scheduler
+
+
+def blocks_of(n_problems: int) -> list[range]:
+    """Enough blocks to keep many threads even, but few enough that Python's share is small."""
+    return split(n_problems, min(math.isqrt(n_problems) // 2 + 1, 256))
 
 
 def split(count: int, size: int) -> list[range]:
