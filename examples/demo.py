@@ -1,0 +1,53 @@
+"""Fit a lasso path on real data and on a wide problem, and time both beside scikit-learn."""
+
+import time
+import warnings
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.datasets import load_diabetes
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+import fastreg
+
+
+def best_time(call, rounds):
+    """The least seconds that a call takes, and its result."""
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def race(title, X, y, rounds):
+    ours, path = best_time(lambda: fastreg.fit_path(X, y), rounds)
+    # lasso_path fits no intercept, so it gets centred data, off its clock.
+    X_centred, y_centred = np.asfortranarray(X - X.mean(axis=0)), y - y.mean()
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        theirs, (_, coef, _) = best_time(
+            lambda: lasso_path(X_centred, y_centred, alphas=path.alphas), rounds
+        )
+    their_gap = fastreg.duality_gap(X, y, coef[:, -1], path.alphas[-1])
+    print(f"\n{title}, {X.shape[0]} × {X.shape[1]}\n{path}\n")
+    print(f"  fastreg      {1e3 * ours:9.2f} ms, last gap {path.gap[-1]:.1e}")
+    print(f"  scikit-learn {1e3 * theirs:9.2f} ms, last gap {their_gap:.1e}")
+    print(f"  {theirs / ours:.0f} times sooner")
+
+
+diabetes = load_diabetes()
+race("Diabetes", diabetes.data, diabetes.target, rounds=10)
+
+random = np.random.default_rng(0)
+X = random.standard_normal((300, 10_000))
+y = X[:, :20] @ random.standard_normal(20) + 2 * random.standard_normal(300)
+race("A wide problem", X, y, rounds=2)
+
+path = fastreg.fit_path(diabetes.data, diabetes.target)
+path.feature_names = tuple(diabetes.feature_names)
+figure = Figure(layout="constrained")
+path.plot(figure.subplots())
+figure.savefig("diabetes_path.png", dpi=150)
+print("\nSaved diabetes_path.png")

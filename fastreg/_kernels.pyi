@@ -1,0 +1,2 @@
+SUPPORTED: tuple[str, ...]
+LEVEL: str
