@@ -1,0 +1,145 @@
+"""Data larger than memory, on Dask and through a memory map.
+
+FASTREG_SCALE=0.05 shrinks the data to that share, for a trial.
+"""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import os
+import re
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+import fastreg
+
+from .report import Figure, Figures, at_most, milliseconds, number, ratio, table
+from .timing import best_reported_time, best_time, reported_clock
+from .workloads import AbsentError
+
+pytestmark = [pytest.mark.long, reported_clock]
+
+SCALE = float(os.environ.get("FASTREG_SCALE", 1))
+
+CHUNK = 16_000, 500  # 64 MB
+CHUNKS = math.ceil(SCALE * 30e9 / (8 * math.prod(CHUNK)))
+WORKER_BYTES = 10**9
+LIMIT = 1.3  # the cross-validated path's time over that of X.T @ X
+
+MAPPED = {"tall": (int(SCALE * 1e6), 500), "wide": (1_000, int(SCALE * 5e5))}  # 4 GB each
+ALLOWED = 0.25  # of X's bytes
+
+CELLS = [("dask", "X.T@X"), ("dask", "cv_path")]
+CELLS += [(name, order) for name in MAPPED for order in "CF"]
+
+
+def test_large(
+    benchmark: BenchmarkFixture, tmp_path: Path, figure: Figure, row: str, column: str
+) -> None:
+    if row == "dask":
+        figure["seconds"] = _time_on_cluster(benchmark, column)
+    else:
+        figure["seconds"] = _time_on_map(benchmark, tmp_path / "X.npy", MAPPED[row], column)
+
+
+def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
+    try:
+        import dask.array as da
+        from dask.distributed import Client, LocalCluster
+    except ImportError as error:
+        raise AbsentError("Dask is not installed") from error
+
+    def run(n_chunks: int) -> None:
+        # Uniform values are the quickest to generate, so they hide the least of either job.
+        X = da.random.default_rng(0).random((n_chunks * CHUNK[0], CHUNK[1]), chunks=CHUNK)
+        if job == "cv_path":
+            noise = da.random.default_rng(1).standard_normal(len(X), chunks=CHUNK[0])
+            result = fastreg.distributed.cv_path(X, X[:, :20].sum(axis=1) + noise, cv=10)
+            assert np.allclose(result.best.coef[:20], 1, atol=0.2)
+        else:
+            (X.T @ X).compute()
+
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=WORKER_BYTES,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        run(8)  # the workers' imports are off the clock
+        workers = set(client.nthreads())
+        seconds = best_time(benchmark, lambda: run(CHUNKS))
+        assert set(client.nthreads()) == workers, "a worker passed its memory limit"
+    return seconds
+
+
+def _time_on_map(
+    benchmark: BenchmarkFixture, file: Path, shape: tuple[int, int], order: str
+) -> float:
+    if sys.platform != "linux":
+        raise AbsentError("the limit on memory is Linux's RLIMIT_DATA")
+
+    def measure() -> float:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+            return child.submit(_fit_under_limit, file, y).result()
+
+    try:
+        y = _write(file, shape, order)
+        return best_reported_time(benchmark, measure, max_rounds=1)
+    finally:
+        file.unlink(missing_ok=True)
+
+
+def _write(file: Path, shape: tuple[int, int], order: str) -> np.ndarray:
+    """Fill the file with X, and return a y that depends on 20 of its columns."""
+    rng = np.random.default_rng(0)
+    X: Any = np.lib.format.open_memmap(file, "w+", np.float64, shape, fortran_order=order == "F")
+    rng.random(out=X)
+    X.flush()
+    return X[:, :20].sum(axis=1) + 0.75 * rng.standard_normal(len(X))
+
+
+def _fit_under_limit(file: Path, y: np.ndarray) -> float:
+    """The limit counts what a process allocates, but not the files that it maps read-only."""
+    import resource
+
+    X = np.load(file, mmap_mode="r")
+    fastreg.fit_path(np.eye(600, 200), np.arange(600), n_jobs=1)  # BLAS reserves its buffers
+    (kibibytes,) = re.findall(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())
+    limit = 1024 * int(kibibytes) + int(ALLOWED * X.nbytes)
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    start = perf_counter()
+    path = fastreg.fit_path(X, y, n_jobs=1)
+    seconds = perf_counter() - start
+    assert path.converged.all()
+    assert path.coef[-1, :20].all()
+    return seconds
+
+
+def report(figures: Figures) -> Iterator[str]:
+    header = ["data", "case", "X, GB", "allowed, GB", "ms", "over X.T@X", "limit"]
+    yield from table(header, _rows(figures), labels=2)
+
+
+def _rows(figures: Figures) -> Iterator[list[str]]:
+    for name, row in figures.items():
+        size = 8 * (CHUNKS * math.prod(CHUNK) if name == "dask" else math.prod(MAPPED[name]))
+        allowed = 2 * WORKER_BYTES if name == "dask" else ALLOWED * size
+        for case, figure in row.items():
+            value = ratio(figure, row.get("X.T@X")) if case == "cv_path" else None
+            limit = at_most(value, LIMIT if case == "cv_path" else None, "x")
+            sizes = number(size / 1e9), number(allowed / 1e9)
+            yield [name, case, *sizes, milliseconds(figure), number(value, "x"), limit]
