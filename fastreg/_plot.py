@@ -1,5 +1,6 @@
 """Pictures of paths. Penalties fall from left to right, so curves are named where they end."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -102,14 +103,25 @@ def set_alpha_axis(ax: Axes, alphas: Floats) -> None:
     high, low = positive.max(), positive.min()
     decades = max(np.log10(high) - np.log10(low), 1)
     margin = 10 ** (decades / 50)
+    ticks = _round_numbers(low, high)
     if len(positive) == len(alphas):
         ax.set(xscale="log", xlim=(high * margin, low / margin))
-        return
-    ax.set_xscale("symlog", linthresh=low, linscale=decades / 10)
-    ax.set_xlim(high * margin, -low / 5)
-    powers = np.arange(np.floor(np.log10(high)), np.log10(low) - 0.01, -np.ceil(decades / 6))
-    ticks = [0.0, *(10**powers if len(powers) else [high])]
-    ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+    else:
+        ax.set_xscale("symlog", linthresh=low, linscale=decades / 6)
+        ax.set_xlim(high * margin, -low / 8)
+        ticks.append(0.0)
+    # Matplotlib's own ticks collide on a short range, and would go on below the curves' names.
+    ax.set_xticks(ticks, [re.sub(r"e\+?(-?)0?", r"e\1", f"{tick:.3g}") for tick in ticks])  # 1e6
+    ax.set_xticks([], minor=True)
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """A few values in [low, high] that are about evenly spaced on a logarithmic axis."""
+    first, last = np.log10([low, high])
+    powers = 10 ** np.arange(np.floor(first), last + 1, (last - first) // 5 + 1)
+    values = np.outer(powers, (1, 3) if last - first < 2.5 else 1).ravel()
+    inside = values[(low <= values) & (values <= high)].tolist()
+    return inside if len(inside) > 1 else sorted({low, high})
 
 
 def _nonzero_columns(matrix: Any) -> tuple[Integers, Floats]:
