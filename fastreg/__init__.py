@@ -1,5 +1,8 @@
 """Fast, certified lasso, elastic-net and ridge regression."""
 
+import importlib as _importlib
+import typing as _typing
+
 from ._convergence import ConvergenceWarning
 from ._many import fit_batch, fit_paths
 from ._moments import Moments
@@ -28,3 +31,10 @@ __all__ = [
     "fit_paths",
     "stability_selection",
 ]
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """Import the modules that need Dask, scikit-learn or Numba when they are first used."""
+    if name in ("distributed", "linear_model", "online"):
+        return _importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
