@@ -8,6 +8,8 @@ from ._many import fit_batch, fit_paths
 from ._moments import Moments
 from ._path import alpha_max, duality_gap, fit, fit_path
 from ._results import ElasticNetPath, ElasticNetPaths, Fit
+from ._ridge import fit_ridge, ridge_path
+from ._ridge_path import RidgePath
 from ._selection import cv_path, cv_paths, stability_selection
 from ._selection_results import CrossValidation, Stability
 
@@ -20,6 +22,7 @@ __all__ = [
     "ElasticNetPaths",
     "Fit",
     "Moments",
+    "RidgePath",
     "Stability",
     "alpha_max",
     "cv_path",
@@ -29,6 +32,8 @@ __all__ = [
     "fit_batch",
     "fit_path",
     "fit_paths",
+    "fit_ridge",
+    "ridge_path",
     "stability_selection",
 ]
 

@@ -1,0 +1,211 @@
+"""Ridge regression: one fit, or a path from one decomposition."""
+
+from typing import Any
+
+import numpy as np
+
+from ._checks import (
+    as_alphas,
+    as_factors,
+    as_flag,
+    as_floats,
+    as_number,
+    is_sparse,
+    memory_bytes,
+)
+from ._data import Data
+from ._moments import Moments, check_data_or_moments
+from ._problem import shape_of
+from ._results import Fit
+from ._ridge_fit import make_fit
+from ._ridge_loo import leave_one_out
+from ._ridge_path import RidgePath, default_alphas
+from ._ridge_rows import Options
+from ._ridge_tall import TallForm
+from ._ridge_wide import WideForm
+from ._threads import blas_limit, check_n_jobs
+from ._types import Floats, MatrixLike
+
+_MOST_FACTORISATIONS = 12  # an eigendecomposition costs about this many
+_ITERATIVE_GOAL = 1e-18  # a gap over the null objective that leaves about nine digits
+_MOST_STEPS = 20_000
+_LEAST_STEPS = 30
+_STEP_OVERHEAD = 20_000  # Python's share of one iterative step, in non-zeros
+_FLOPS_PER_NONZERO = 60  # what dense BLAS does in the time that a step spends on a non-zero
+
+
+def fit_ridge(
+    X: MatrixLike,
+    y: Any = None,
+    alpha: Any = 1.0,
+    *,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    n_jobs: int | None = None,
+) -> Fit:
+    """Minimise Σ sᵢ (yᵢ − b − xᵢ·w)² + α Σ fⱼ wⱼ², for weights s and factors f.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix, frame or Moments, (n, p)
+        Never changed.
+    y : array-like, (n,) or (n, T)
+        Several targets share the factorisation, and add a leading axis to the result. Left out
+        when X is a `Moments`.
+    alpha : float, or one per target
+        0 is least squares, of least penalty where the columns are dependent.
+    fit_intercept : bool
+        The intercept is never penalised.
+    standardize : bool
+        Penalise as if each column had standard deviation 1. Coefficients stay on the caller's
+        scale.
+    sample_weight : array-like, (n,), optional
+        Used as given: doubling them is the same as halving `alpha`.
+    penalty_factor : array-like, (p,), optional
+        0 leaves a column unpenalised, and `inf` leaves it out.
+    n_jobs : int, optional
+        The most cores that BLAS may use; -1 for all. By default, its own limit.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If `gap` is over 1e-6 times the objective with only the unpenalised terms fitted.
+    """
+    data = check_data_or_moments(X, y, sample_weight)
+    _, n_features, n_targets = shape_of(data)
+    options = check_options(fit_intercept, standardize, as_factors(penalty_factor, n_features))
+    alphas = _as_target_alphas(alpha, n_targets)
+    with blas_limit(check_n_jobs(n_jobs)):
+        return solve_ridge(data, options, alphas)
+
+
+def ridge_path(
+    X: MatrixLike,
+    y: Any = None,
+    *,
+    alphas: Any = 100,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+) -> RidgePath:
+    """Ridge at every penalty, with exact leave-one-out errors, from one decomposition.
+
+    `alphas` is a sequence of penalties, or how many to space logarithmically from 100 times the
+    largest eigenvalue of centred XᵀX to a hundredth of the least that is not zero. The other
+    arguments are `fit_ridge`'s.
+    """
+    data = check_data_or_moments(X, y, sample_weight)
+    options, grid = check_options(fit_intercept, standardize), as_alphas(alphas)
+    with blas_limit(check_n_jobs(n_jobs)):
+        form = make_form(data, options, keep=True)
+        decomposition = form.decompose()
+        standard, spectrum = form.standard, decomposition.spectrum
+        if isinstance(grid, int):
+            grid = default_alphas(standard.weight * spectrum.values**2, grid)
+        errors = None, None
+        if form.rows is not None:
+            blocks, penalties = form.left_blocks(spectrum), grid / standard.weight
+            errors = leave_one_out(form.rows, options.fit_intercept, spectrum, blocks, penalties)  # type: ignore[assignment]
+    return RidgePath(standard, decomposition, grid, *errors, n_jobs)
+
+
+def check_options(fit_intercept: Any, standardize: Any, factors: Floats | None = None) -> Options:
+    flags = as_flag(fit_intercept, "fit_intercept"), as_flag(standardize, "standardize")
+    return Options(*flags, factors)
+
+
+def make_form(data: Data | Moments, options: Options, *, keep: bool = False) -> TallForm | WideForm:
+    """The problem on the smaller of its two Gram matrices."""
+    if isinstance(data, Moments) or _count_rows(data) > data.X.shape[1]:
+        return TallForm(data, options)
+    return WideForm(data, options, keep=keep)
+
+
+def solve_ridge(
+    data: Data | Moments, options: Options, alphas: Floats, goal: float = _ITERATIVE_GOAL
+) -> Fit:
+    """`fit_ridge` on checked arguments. Iterations stop at a gap of `goal` × the null objective."""
+    if options.factors is not None and np.isin(options.factors, (0, np.inf)).all():
+        options = options._replace(factors=options.factors + 1)
+        return _with_alpha(solve_ridge(data, options, np.zeros_like(alphas), goal), alphas)
+    if isinstance(data, Data) and is_sparse(data.X):
+        fit = _iterate(data, options, alphas, goal)
+        if fit is not None:
+            return fit
+    form = make_form(data, options)
+    penalties = alphas / form.standard.weight
+    distinct = set(penalties.tolist())
+    many = len(distinct) > _MOST_FACTORISATIONS
+    found = None if many else _factorise(form, penalties, distinct)
+    if found is None:
+        decomposition = form.decompose(quick=many)
+        found = *decomposition.solve(penalties), decomposition.nulls
+    return make_fit(form.standard, alphas, *found)
+
+
+def _with_alpha(fit: Fit, alphas: Floats) -> Fit:
+    fit.alpha = alphas if np.ndim(fit.alpha) else alphas.item()
+    return fit
+
+
+def _factorise(
+    form: TallForm | WideForm, penalties: Floats, distinct: set[float]
+) -> tuple[Floats, Floats, Floats] | None:
+    """A Cholesky factorisation for each distinct penalty, if all are well conditioned."""
+    if len(distinct) == 1:
+        return form.solve(penalties[0], slice(None))
+    solutions = np.empty((len(penalties), len(form.standard.scales)))
+    gaps, nulls = np.empty((2, len(penalties)))
+    for penalty in distinct:
+        targets = penalties == penalty
+        found = form.solve(penalty, targets)
+        if found is None:
+            return None
+        solutions[targets], gaps[targets], nulls[targets] = found
+    return solutions, gaps, nulls
+
+
+def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit | None:
+    """Iterate on sparse X for as long as a factorisation would take; None if that is not enough."""
+    side = min(_count_rows(data), data.X.shape[1])
+    may_factorise = 8 * 8 * side**2 < memory_bytes()
+    step_cost = _FLOPS_PER_NONZERO * (data.X.nnz + 2 * sum(data.X.shape) + _STEP_OVERHEAD)
+    steps = int((side**3 / 3 + 500 * side**2) / (step_cost * len(alphas)))
+    may_factorise &= steps < _MOST_STEPS
+    if may_factorise and (steps < _LEAST_STEPS or not alphas.all()):
+        return None
+    from ._ridge_iterative import IterativeSolver
+
+    form = WideForm(data, options)
+    solver, results = IterativeSolver(form), []
+    for b, alpha, null in zip(form.targets, alphas, form.nulls, strict=True):
+        limit = steps if may_factorise else _MOST_STEPS
+        results.append(solver.solve(b, alpha / form.standard.weight, goal * null, limit))
+        if may_factorise and results[-1][1] > 4 * goal * null:
+            return None
+    solutions, gaps, n_iter = map(np.array, zip(*results, strict=True))
+    if form.complete:
+        form.complete(solutions)
+    advice = "Iteration is too slow on these columns: raise alpha, or set standardize=True."
+    return make_fit(form.standard, alphas, solutions, gaps, form.nulls, n_iter, advice)
+
+
+def _count_rows(data: Data) -> int:
+    return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
+
+
+def _as_target_alphas(alpha: Any, n_targets: int) -> Floats:
+    if np.isscalar(alpha) or alpha is None:
+        return np.full(n_targets, as_number(alpha, "alpha"))
+    alphas = as_floats(alpha, "alpha")
+    if alphas.shape not in ((), (n_targets,)):
+        raise ValueError(
+            f"alpha must be a number or one per target ({n_targets}), but its shape is "
+            f"{alphas.shape}; for a grid use ridge_path"
+        )
+    for extreme in (alphas.min(), alphas.max()):
+        as_number(extreme, "alpha")
+    return np.full(n_targets, alphas)

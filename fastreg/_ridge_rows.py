@@ -1,0 +1,144 @@
+"""The rows of a ridge problem, centred and weighted a block at a time.
+
+Every ridge solver works on one standard form. With weights that sum to 1,
+
+    minimise ‖b − B·u‖² + a‖u‖²,    B = √s (X − x̄) diag(multipliers),    b = √s (y − ȳ),
+
+where a is α over the total weight and the caller's coefficients are `multipliers * u`.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ._checks import is_sparse
+from ._data import Data
+from ._types import Booleans, Floats, Matrix, Names
+
+BLOCK_VALUES = 2**19
+_LEAST_BLOCK = 512  # rows or columns: thinner blocks slow the matrix products down
+_PANEL_COLUMNS = 32
+
+
+class Options(NamedTuple):
+    fit_intercept: bool
+    standardize: bool
+    factors: Floats | None = None
+
+    def scales(self, variances: Floats) -> Floats:
+        """The root of each column's penalty over α; an unpenalised column counts as factor 1."""
+        scales = np.ones(len(variances))
+        if self.standardize:
+            np.sqrt(variances, out=scales, where=variances > 0)
+        if self.factors is not None:
+            scales *= np.sqrt(np.where(self.factors > 0, self.factors, 1.0))
+        return scales
+
+    def free(self, live: Booleans) -> Booleans | None:
+        """The unpenalised columns among the `live` ones, if there are any."""
+        if self.factors is None:
+            return None
+        free = live & (self.factors == 0)
+        return free if free.any() else None
+
+
+class Standard(NamedTuple):
+    """What leads from the standard form back to the caller's problem."""
+
+    count: int
+    weight: float
+    fit_intercept: bool
+    x_mean: Floats  # both means are zero without an intercept
+    y_mean: Floats
+    scales: Floats
+    multipliers: Floats  # 1 / scales, but 0 for a column that is constant or left out
+    totals: Floats  # ‖b‖² of each target
+    one_target: bool
+    feature_names: Names
+
+
+class Rows:
+    """The rows of positive weight, less an origin among them, so that large means cost no digits.
+
+    Without an intercept the origin is zero. Sparse X stays sparse.
+    """
+
+    def __init__(self, data: Data, fit_intercept: bool) -> None:
+        X, Y, weights = data.X, data.Y, data.weights
+        self.index = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if weights is not None and self.index is not None:
+            Y, weights = Y[self.index], weights[self.index]
+        self.count = len(Y)
+        self.weight = float(len(Y) if weights is None else weights.sum())
+        self.shares = np.full(len(Y), 1 / len(Y)) if weights is None else weights / self.weight
+        self.roots = np.sqrt(self.shares)
+        self.sparse = is_sparse(X)
+        if self.sparse and self.index is not None:
+            X, self.index = X[self.index], None
+        self.X = X.astype(np.float64, copy=False) if self.sparse else X
+        self.origin, self.y_mean = np.zeros(X.shape[1]), np.zeros(Y.shape[1])
+        if fit_intercept:
+            heaviest = int(np.argmax(self.shares))
+            self._move_origin(heaviest)
+            shifted = Y - Y[heaviest]
+            y_offset = self.shares @ shifted
+            Y, self.y_mean = shifted - y_offset, Y[heaviest] + y_offset
+        self.targets = Y.T * self.roots  # b, of shape (T, n)
+
+    def _move_origin(self, row: int) -> None:
+        if not self.sparse:
+            self.origin[:] = self.X[row if self.index is None else self.index[row]]
+            return
+        from scipy.sparse import csr_array
+
+        # The zeros of any other column give it a spread like its mean.
+        full = type(self.X)((np.ones(self.X.nnz), self.X.indices, self.X.indptr), self.X.shape)
+        nearly_full = self.shares @ full > 0.9
+        if nearly_full.any():
+            self.origin[nearly_full] = self.X[[row]].toarray()[0, nearly_full]
+            self.X = self.X - csr_array(np.ones((self.count, 1))) @ csr_array([self.origin])
+
+    def by_rows(self) -> Iterator[tuple[slice, Matrix]]:
+        """Blocks of X less its origin. Each is new, and the caller may change it."""
+        X = self.X.tocsr() if self.sparse else self.X
+        for rows in slices(self.count, X.shape[1]):
+            block = X[rows if self.index is None else self.index[rows]]
+            yield rows, block if self.sparse else block - self.origin
+
+    def by_columns(self) -> Iterator[tuple[slice, Matrix]]:
+        """Blocks of X less its origin. A sparse X is one block, which may be the caller's own."""
+        if self.sparse:
+            yield slice(None), self.X
+            return
+        for columns in slices(self.X.shape[1], self.count):
+            yield columns, self.columns(columns)
+
+    def columns(self, which: Any) -> Floats:
+        """Some columns of X less its origin, as a new dense array."""
+        block = self.X[:, which]
+        if self.sparse:
+            return block.toarray()
+        return (block if self.index is None else block[self.index]) - self.origin[which]
+
+    def triangle(self, offset: Floats) -> tuple[Floats, Floats]:
+        """R and (Qᵀb)ᵀ, where QR is the weighted X less its origin and `offset`."""
+        p = len(offset)
+        R, rotated = np.zeros((p, p), order="F"), np.zeros((p, len(self.targets)), order="F")
+        for rows, block in self.by_rows():
+            block = np.subtract(block.toarray() if self.sparse else block, offset, order="F")
+            block *= self.roots[rows, None]
+            R, v, t, _ = lapack.dtpqrt(0, min(_PANEL_COLUMNS, p), R, block, 1, 1)
+            rotated, _, _ = lapack.dtpmqrt(0, v, t, rotated, self.targets[:, rows].T, trans="T")
+        return R, rotated.T
+
+
+def slices(count: int, width: int) -> list[slice]:
+    """Blocks that cover `count` lines of `width` values each, sized for the cache."""
+    size = max(BLOCK_VALUES // max(width, 1), _LEAST_BLOCK)
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def squared_norms(rows: Floats) -> Floats:
+    return np.einsum("...i,...i->...", rows, rows)
