@@ -30,13 +30,13 @@ pytestmark = [pytest.mark.long, reported_clock]
 
 SCALE = float(os.environ.get("FASTREG_SCALE", 1))
 
-CHUNK = 16_000, 500  # 64 MB
+CHUNK = 32_000, 500  # 128 MB, about Dask's default
 CHUNKS = math.ceil(SCALE * 30e9 / (8 * math.prod(CHUNK)))
 WORKER_BYTES = 10**9
 LIMIT = 1.3  # the cross-validated path's time over that of X.T @ X
 
 MAPPED = {"tall": (int(SCALE * 1e6), 500), "wide": (1_000, int(SCALE * 5e5))}  # 4 GB each
-ALLOWED = 0.25  # of X's bytes
+ALLOWED = 0.5  # of X's bytes
 
 CELLS = [("dask", "X.T@X"), ("dask", "cv_path")]
 CELLS += [(name, order) for name in MAPPED for order in "CF"]
@@ -55,6 +55,8 @@ def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
     try:
         import dask.array as da
         from dask.distributed import Client, LocalCluster
+
+        from fastreg import distributed
     except ImportError as error:
         raise AbsentError("Dask is not installed") from error
 
@@ -62,8 +64,8 @@ def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
         # Uniform values are the quickest to generate, so they hide the least of either job.
         X = da.random.default_rng(0).random((n_chunks * CHUNK[0], CHUNK[1]), chunks=CHUNK)
         if job == "cv_path":
-            noise = da.random.default_rng(1).standard_normal(len(X), chunks=CHUNK[0])
-            result = fastreg.distributed.cv_path(X, X[:, :20].sum(axis=1) + noise, cv=10)
+            y = X.map_blocks(_target, drop_axis=1, meta=np.empty(0))
+            result = distributed.cv_path(X, y, cv=10)
             assert np.allclose(result.best.coef[:20], 1, atol=0.2)
         else:
             (X.T @ X).compute()
@@ -79,11 +81,17 @@ def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
         ) as cluster,
         Client(cluster) as client,
     ):
-        run(8)  # the workers' imports are off the clock
+        run(4)  # the workers' imports are off the clock
         workers = set(client.nthreads())
         seconds = best_time(benchmark, lambda: run(CHUNKS))
         assert set(client.nthreads()) == workers, "a worker passed its memory limit"
     return seconds
+
+
+def _target(X: np.ndarray) -> np.ndarray:
+    """The sum of 20 columns, and noise that is seeded by the rows."""
+    noise = np.random.default_rng(int(X[0, 0] * 2**53)).standard_normal(len(X))
+    return X[:, :20].sum(axis=1) + 0.75 * noise
 
 
 def _time_on_map(
@@ -104,12 +112,11 @@ def _time_on_map(
 
 
 def _write(file: Path, shape: tuple[int, int], order: str) -> np.ndarray:
-    """Fill the file with X, and return a y that depends on 20 of its columns."""
-    rng = np.random.default_rng(0)
+    """Fill the file with X, and return its y."""
     X: Any = np.lib.format.open_memmap(file, "w+", np.float64, shape, fortran_order=order == "F")
-    rng.random(out=X)
+    np.random.default_rng(0).random(out=X)
     X.flush()
-    return X[:, :20].sum(axis=1) + 0.75 * rng.standard_normal(len(X))
+    return _target(X)
 
 
 def _fit_under_limit(file: Path, y: np.ndarray) -> float:

@@ -180,7 +180,7 @@ def _target_blocks(Y: Any) -> list[tuple[Any, int]]:
     if not isinstance(Y, da.Array):
         return [(Y[:, own.start : own.stop], own.start) for own in split(Y.shape[1], size)]
     # Blocks no wider than Y's own chunks are sure to be of a size that the workers can hold.
-    size = min(size, Y.chunksize[1])
+    size = min(size, int(Y.chunksize[1]))
     blocks = Y.rechunk((-1, size)).to_delayed()[0]
     return [(block, index * size) for index, block in enumerate(blocks)]
 
