@@ -3,6 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
+from ._components import ComponentPath, pcr_path
+from ._constrained import fit_constrained
 from ._convergence import ConvergenceWarning
 from ._many import fit_batch, fit_paths
 from ._moments import Moments
@@ -16,6 +18,7 @@ from ._selection_results import CrossValidation, Stability
 __version__ = "0.1.0"
 
 __all__ = [
+    "ComponentPath",
     "ConvergenceWarning",
     "CrossValidation",
     "ElasticNetPath",
@@ -30,9 +33,11 @@ __all__ = [
     "duality_gap",
     "fit",
     "fit_batch",
+    "fit_constrained",
     "fit_path",
     "fit_paths",
     "fit_ridge",
+    "pcr_path",
     "ridge_path",
     "stability_selection",
 ]

@@ -1,5 +1,6 @@
 """Ridge regression: one fit, or a path from one decomposition."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,7 @@ from ._types import Floats, MatrixLike
 _MOST_FACTORISATIONS = 12  # an eigendecomposition costs about this many
 _ITERATIVE_GOAL = 1e-18  # a gap over the null objective that leaves about nine digits
 _MOST_STEPS = 20_000
-_LEAST_STEPS = 30
-_STEP_OVERHEAD = 20_000  # Python's share of one iterative step, in non-zeros
-_FLOPS_PER_NONZERO = 60  # what dense BLAS does in the time that a step spends on a non-zero
+_LEAST_STEPS_PER_DIGIT = 1.5  # of the gap, on the easiest problems
 
 
 def fit_ridge(
@@ -170,12 +169,9 @@ def _factorise(
 
 def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit | None:
     """Iterate on sparse X for as long as a factorisation would take; None if that is not enough."""
-    side = min(_count_rows(data), data.X.shape[1])
-    may_factorise = 8 * 8 * side**2 < memory_bytes()
-    step_cost = _FLOPS_PER_NONZERO * (data.X.nnz + 2 * sum(data.X.shape) + _STEP_OVERHEAD)
-    steps = int((side**3 / 3 + 500 * side**2) / (step_cost * len(alphas)))
-    may_factorise &= steps < _MOST_STEPS
-    if may_factorise and (steps < _LEAST_STEPS or not alphas.all()):
+    side, steps = min(_count_rows(data), data.X.shape[1]), _affordable_steps(data)
+    may_factorise = 8 * 8 * side**2 < memory_bytes() and steps < _MOST_STEPS
+    if may_factorise and (steps < -_LEAST_STEPS_PER_DIGIT * math.log10(goal) or not alphas.all()):
         return None
     from ._ridge_iterative import IterativeSolver
 
@@ -191,6 +187,15 @@ def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit |
         form.complete(solutions)
     advice = "Iteration is too slow on these columns: raise alpha, or set standardize=True."
     return make_fit(form.standard, alphas, solutions, gaps, form.nulls, n_iter, advice)
+
+
+def _affordable_steps(data: Data) -> int:
+    """How many steps for each target take as long as the Gram matrix and its factor would."""
+    (side, other), entries = sorted(data.X.shape), data.X.nnz
+    # Both are in the time that a step spends on one entry.
+    direct = 13 * entries + 3 * entries**2 / other + 8 * side**2 + side**3 / 400
+    step = entries + 2 * (side + other) + 20_000
+    return int(direct / (step * data.Y.shape[1]))
 
 
 def _count_rows(data: Data) -> int:

@@ -1,6 +1,7 @@
 """Ridge on sparse data by SciPy's iterative solvers, which need neither Gram matrix."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg, lsmr
@@ -62,10 +63,17 @@ class IterativeSolver:
         def product(dual: Floats) -> Floats:
             return self._forward(self._backward(form.project(dual))) + penalty * dual
 
-        diagonal = form.rows.shares * (self._X**2 @ form.penalised**2) + penalty
+        diagonal = form.rows.shares * (form.rows.squared @ form.penalised**2) + penalty
         return form.project(self._cg(product, diagonal, b, goal, max_iter))
 
-    def _cg(self, product: object, diagonal: Floats, b: Floats, goal: float, limit: int) -> Floats:
+    def _cg(
+        self,
+        product: Callable[[Floats], Floats],
+        diagonal: Floats,
+        b: Floats,
+        goal: float,
+        limit: int,
+    ) -> Floats:
         """Solve a system until the residual's squared norm is `goal`."""
 
         def count(_: Floats) -> None:

@@ -214,14 +214,25 @@ class RidgePath(SpectralPath):
         coef = self._solutions(slice(target, target + 1))[0] * self._standard.multipliers
         return plot_coefficients(self.alphas, coef, self.feature_names, ax, x, labels)
 
+    def plot_shrinkage(self, ax: Axes | None = None, *, alpha: float | None = None) -> Axes:
+        """Draw the share of each component that is kept, beside principal components' hard cut.
+
+        By default `alpha` has the least error, as in the printed table.
+        """
+        from ._ridge_plot import plot_shrinkage
+
+        if alpha is None:
+            alpha = self.alphas[np.argmin(self._mean_errors())]
+        alpha = as_number(alpha, "alpha")
+        return plot_shrinkage(self.eigenvalues / (self.eigenvalues + alpha), alpha, ax)
+
     def __repr__(self) -> str:
         targets = "" if self._standard.one_target else f"{len(self._floors)} targets, "
         title = (
             f"RidgePath: {targets}{len(self)} alphas, {len(self._standard.scales)} features, "
             f"rank {len(self.eigenvalues)}"
         )
-        name, errors = ("gcv", self.gcv) if self._loo is None else ("loo", self.loo)
-        errors = np.atleast_2d(errors).mean(axis=0)
+        name, errors = "gcv" if self._loo is None else "loo", self._mean_errors()
         shown = np.linspace(0, len(self) - 1, min(len(self), _PRINTED_ROWS)).round().astype(int)
         rows = (
             f"{i:>5} {self.alphas[i]:>11.4g} {self.df[i]:>9.2f} {errors[i]:>11.5g}" for i in shown
@@ -231,6 +242,9 @@ class RidgePath(SpectralPath):
     @cached_property
     def _components(self) -> Components:
         return Components(self._standard, self._spectrum)
+
+    def _mean_errors(self) -> Floats:
+        return np.atleast_2d(self.gcv if self._loo is None else self._loo).mean(axis=0)
 
     def _require_loo(self) -> Floats:
         if self._loo is None:

@@ -8,6 +8,7 @@ where a is α over the total weight and the caller's coefficients are `multiplie
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from ._checks import is_sparse
 from ._data import Data
 from ._types import Booleans, Floats, Matrix, Names
 
-BLOCK_VALUES = 2**19
-_LEAST_BLOCK = 512  # rows or columns: thinner blocks slow the matrix products down
+BLOCK_VALUES = 2**17
+_LEAST_BLOCK = 256  # rows or columns: thinner blocks slow the matrix products down
 _PANEL_COLUMNS = 32
 
 
@@ -70,7 +71,7 @@ class Rows:
         self.index = None if weights is None or weights.all() else np.flatnonzero(weights)
         if weights is not None and self.index is not None:
             Y, weights = Y[self.index], weights[self.index]
-        self.count = len(Y)
+        self.count, self._weighted = len(Y), weights is not None
         self.weight = float(len(Y) if weights is None else weights.sum())
         self.shares = np.full(len(Y), 1 / len(Y)) if weights is None else weights / self.weight
         self.roots = np.sqrt(self.shares)
@@ -93,12 +94,39 @@ class Rows:
             return
         from scipy.sparse import csr_array
 
-        # The zeros of any other column give it a spread like its mean.
-        full = type(self.X)((np.ones(self.X.nnz), self.X.indices, self.X.indptr), self.X.shape)
-        nearly_full = self.shares @ full > 0.9
-        if nearly_full.any():
-            self.origin[nearly_full] = self.X[[row]].toarray()[0, nearly_full]
+        # Only a column that is nearly all stored can have a mean that dwarfs its spread.
+        means, squares = self.column_means(self.X)
+        offset = means**2 > 0.9 * squares
+        if offset.any():
+            self.origin[offset] = self.X[[row]].toarray()[0, offset]
             self.X = self.X - csr_array(np.ones((self.count, 1))) @ csr_array([self.origin])
+            del self.squared, self._sparse_means
+
+    @cached_property
+    def squared(self) -> Matrix:
+        """The squares of a sparse X's entries."""
+        return type(self.X)((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape)
+
+    @cached_property
+    def _sparse_means(self) -> tuple[Floats, Floats]:
+        return self.shares @ self.X, self.shares @ self.squared
+
+    def column_means(self, block: Matrix) -> tuple[Floats, Floats]:
+        """The weighted means of one of `by_columns`' blocks, and of its squares."""
+        if self.sparse:
+            return self._sparse_means
+        squares = self.shares @ block**2 if self._weighted else squared_norms(block.T) / self.count
+        return self.shares @ block, squares
+
+    def variances(self) -> Floats:
+        moments = (self.column_means(block) for _, block in self.by_columns())
+        return np.concatenate([squares - means**2 for means, squares in moments])
+
+    def predict(self, coef: Floats) -> Floats:
+        """(X − origin)·coef"""
+        if self.sparse:
+            return self.X @ coef
+        return np.concatenate([block @ coef for _, block in self.by_rows()])
 
     def by_rows(self) -> Iterator[tuple[slice, Matrix]]:
         """Blocks of X less its origin. Each is new, and the caller may change it."""
@@ -129,9 +157,15 @@ class Rows:
         for rows, block in self.by_rows():
             block = np.subtract(block.toarray() if self.sparse else block, offset, order="F")
             block *= self.roots[rows, None]
-            R, v, t, _ = lapack.dtpqrt(0, min(_PANEL_COLUMNS, p), R, block, 1, 1)
+            R, v, t = stack(R, block)
             rotated, _, _ = lapack.dtpmqrt(0, v, t, rotated, self.targets[:, rows].T, trans="T")
         return R, rotated.T
+
+
+def stack(R: Floats, block: Floats) -> tuple[Floats, Floats, Floats]:
+    """The triangular factor of R on top of `block`, using both up, and the reflectors."""
+    panel = min(_PANEL_COLUMNS, len(R))
+    return lapack.dtpqrt(0, panel, R, block, overwrite_a=True, overwrite_b=True)[:3]
 
 
 def slices(count: int, width: int) -> list[slice]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -55,9 +55,9 @@ class Unpenalised:
     def project(self, rows: Floats) -> Floats:
         return rows - rows @ self.basis @ self.basis.T
 
-    def complete(self, solutions: Floats, overlap: Floats) -> None:
+    def complete(self, solutions: Floats, overlap: Floats, targets: Any = slice(None)) -> None:
         """Fill in the free coefficients. `overlap` is basisᵀB."""
-        solutions[:, self.free] = (self._scores - solutions @ overlap.T) @ self._inverse
+        solutions[:, self.free] = (self._scores[targets] - solutions @ overlap.T) @ self._inverse
 
 
 def expand_by(basis: Floats) -> Callable[[Floats], Floats]:

@@ -5,11 +5,11 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ._checks import require_memory
 from ._data import Data
-from ._ridge_rows import BLOCK_VALUES, Options, Rows, Standard, slices, squared_norms
+from ._ridge_rows import BLOCK_VALUES, Options, Rows, Standard, slices, squared_norms, stack
 from ._ridge_spectrum import (
     RANK_TOLERANCE,
     Decomposition,
@@ -17,6 +17,7 @@ from ._ridge_spectrum import (
     Unpenalised,
     cholesky,
     decompose_matrix,
+    expand_by,
     gram_condition,
     split_eigenvectors,
 )
@@ -24,8 +25,7 @@ from ._types import Floats, Integers, Matrix
 
 _LEAST_RCOND = 1e-9
 _SURELY_USABLE = 1e200  # a column's mean square; past it, or NaN, its values are looked at
-
-Blocks = Iterable[tuple[slice, Matrix]]
+_HARMLESS_ORIGIN = 100  # standard deviations: up to this, a product need not subtract it
 
 
 class WideForm:
@@ -39,6 +39,7 @@ class WideForm:
             self.rows = rows = Rows(data, options.fit_intercept)
             self._kept: list[tuple[slice, Matrix]] | None = [] if keep else None
             self._offset, squares, scales = self._read(data, options)
+        self._product = self._choose_product(squares)
         multipliers = (squares > 0) / scales
         self.standard = Standard(
             rows.count,
@@ -57,7 +58,7 @@ class WideForm:
         self.penalised = multipliers if free is None else multipliers * ~free
         # Orthonormal rows that span the intercept's column and the unpenalised ones.
         self._fitted = rows.roots[None, :] if options.fit_intercept else np.empty((0, rows.count))
-        self.complete: Callable[[Floats], None] | None = None
+        self.complete: Callable[..., None] | None = None
         if free is not None:
             unpenalised = Unpenalised(free, self._columns(free.nonzero()[0]), rows.targets)
             overlap = self.times(unpenalised.basis.T)
@@ -70,30 +71,36 @@ class WideForm:
         """The columns' offsets, mean squares and scales, in a pass that also sums dense BBᵀ."""
         rows, p = self.rows, data.X.shape[1]
         offset, squares, scales = np.zeros(p), np.empty(p), np.empty(p)
-        self._products = None if rows.sparse else np.zeros((rows.count, rows.count))
+        self._products = None if rows.sparse else np.zeros((rows.count, rows.count), order="F")
         # Standard deviations are about the mean even where the fit has no intercept.
         off_centre = options.standardize and not options.fit_intercept
-        centred = Rows(data, True).by_columns() if off_centre else None
+        variances = Rows(data, True).variances() if off_centre else squares
         for columns, block in rows.by_columns():
-            means, squares[columns] = _means(block, rows.shares)
-            if not (squares[columns] + rows.origin[columns] ** 2 < _SURELY_USABLE).all():
-                data.require_finite()
+            means, squares[columns] = rows.column_means(block)
             if options.fit_intercept:
                 offset[columns] = means
                 squares[columns] = np.maximum(squares[columns] - means**2, 0.0)
-            variances = squares[columns]
-            if centred is not None:
-                means, variances = _means(next(centred)[1], rows.shares)
-                variances -= means**2
             factors = None if options.factors is None else options.factors[columns]
-            scales[columns] = options._replace(factors=factors).scales(variances)
+            scales[columns] = options._replace(factors=factors).scales(variances[columns])
             if self._kept is not None:
                 self._kept.append((columns, block.copy() if rows.sparse else block))
             if self._products is not None:
                 if options.standardize or factors is not None:
                     block = block * ((True if factors is None else factors > 0) / scales[columns])
-                self._products += block @ block.T
+                add_outer(self._products, block)
+        if not (squares + offset**2 + rows.origin**2 < _SURELY_USABLE).all():
+            data.require_finite()
         return offset, squares, scales
+
+    def _choose_product(self, squares: Floats) -> Callable[[Floats], Floats]:
+        """v ↦ v·(X − origin), for any v that sums to zero if there is an origin."""
+        rows = self.rows
+        if self._kept is not None:
+            return partial(_times_blocks, self._kept)
+        in_place = rows.index is None and rows.X.dtype == np.float64
+        if in_place and (rows.origin**2 <= _HARMLESS_ORIGIN**2 * squares)[squares > 0].all():
+            return expand_by(rows.X)
+        return lambda vectors: _times_blocks(rows.by_columns(), vectors)
 
     def project(self, vectors: Floats) -> Floats:
         """Rows of length n, less what the intercept and the unpenalised columns fit."""
@@ -101,17 +108,18 @@ class WideForm:
 
     def times(self, vectors: Floats) -> Floats:
         """vectors·B, for rows of length n."""
-        blocks = self._kept or self.rows.by_columns()
-        return _times(blocks, self.penalised, self.project(vectors) * self.rows.roots)
+        return self._product(self.project(vectors) * self.rows.roots) * self.penalised
 
     @cached_property
     def _kernel(self) -> tuple[Floats, float]:
         """BBᵀ, and the size of its entries before the projection."""
         kernel, roots, fitted = self._products, self.rows.roots, self._fitted
         if kernel is None:
-            require_memory(3 * len(roots) ** 2, "the Gram matrix of X's rows", "use fit_ridge")
+            require_memory(4 * len(roots) ** 2, "the Gram matrix of X's rows", "use fit_ridge")
             scaled = self.rows.X.tocsr() * self.penalised
             kernel = (scaled @ scaled.T).toarray(order="C")
+        else:
+            kernel = kernel.T + np.triu(kernel, 1)
         kernel *= roots
         kernel *= roots[:, None]
         size = kernel.diagonal().max()
@@ -134,13 +142,10 @@ class WideForm:
             return None
         b = self.targets[targets]
         duals = lapack.dpotrs(factor, b.T, lower=True)[0].T
-        solutions = np.zeros((len(self.targets), len(self.norms))) if self.complete else None
-        found = self.times(duals)
-        if self.complete and solutions is not None:
-            solutions[targets] = found
-            self.complete(solutions)
-            found = solutions[targets]
-        return found, squared_norms(b - duals @ kernel - penalty * duals), self.nulls[targets]
+        solutions = self.times(duals)
+        if self.complete:
+            self.complete(solutions, targets=targets)
+        return solutions, squared_norms(b - duals @ kernel - penalty * duals), self.nulls[targets]
 
     def decompose(self, *, quick: bool = True) -> Decomposition:
         """By the kernel's eigenvectors where they suffice, else orthogonally."""
@@ -149,7 +154,7 @@ class WideForm:
         if len(doubtful) > len(self._fitted):
             # They may be dropped only if every column shows them to be null.
             limits = 10 * RANK_TOLERANCE * self.norms
-            parts = np.array_split(doubtful, 1 + len(doubtful) * len(limits) // (8 * BLOCK_VALUES))
+            parts = np.array_split(doubtful, 1 + len(doubtful) * len(limits) // (32 * BLOCK_VALUES))
             if any((np.abs(self.times(part)) > limits).any() for part in parts):
                 return self._decompose_orthogonally()
         mix, left = vectors / values[:, None], vectors.T
@@ -164,8 +169,7 @@ class WideForm:
         return ((rows, spectrum.left[rows]) for rows in slices(*spectrum.left.shape))
 
     def _expander(self, mix: Floats, multipliers: Floats) -> Callable[[Floats], Floats]:
-        blocks = self._kept or _Reread(self.rows)
-        return partial(_expand, blocks, multipliers, mix * self.rows.roots)
+        return partial(_expand, self._product, multipliers, mix * self.rows.roots)
 
     def _columns(self, which: Integers) -> Floats:
         """Some columns of B, dense and not projected."""
@@ -176,7 +180,7 @@ class WideForm:
 
     def _decompose_orthogonally(self) -> Decomposition:
         n, p = self.rows.count, len(self.norms)
-        if not self.rows.sparse or n * p <= max(2 * n * n, BLOCK_VALUES):
+        if not self.rows.sparse or n * p <= max(2 * n * n, 4 * BLOCK_VALUES):
             matrix, targets = self._columns(np.arange(p)), self.rows.targets
             return decompose_matrix(matrix, targets, self.norms, self._free, self.standard.totals)
         # The n largest columns of a sparse X are made dense, and n more stand for all the rest.
@@ -198,35 +202,28 @@ class WideForm:
         n = self.rows.count
         R = np.zeros((n, n), order="F")
         for part in slices(len(which), n):
-            R = lapack.dtpqrt(0, min(32, n), R, self.project(self._columns(which[part]).T), 1, 1)[0]
+            R = stack(R, self.project(self._columns(which[part]).T))[0]
         _, values, vectors = np.linalg.svd(R)
         clear = values > RANK_TOLERANCE * np.linalg.norm(self.norms[which])
         return values[clear], vectors[clear]
 
 
-class _Reread:
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-
-    def __iter__(self) -> Iterator[tuple[slice, Matrix]]:
-        return self._rows.by_columns()
+def add_outer(total: Floats, block: Floats) -> None:
+    """Add block·blockᵀ to the upper triangle of a column-major `total`."""
+    by_rows = block.flags.c_contiguous
+    blas.dsyrk(1.0, block.T if by_rows else block, 1.0, total, trans=by_rows, overwrite_c=True)
 
 
-def _means(block: Matrix, shares: Floats) -> tuple[Floats, Floats]:
-    """The weighted means of the columns, and of their squares."""
-    return shares @ block, shares @ block**2
+def _times_blocks(blocks: Iterable[tuple[slice, Matrix]], vectors: Floats) -> Floats:
+    return np.concatenate([vectors @ block for _, block in blocks], axis=-1)
 
 
-def _times(blocks: Blocks, multipliers: Floats, vectors: Floats) -> Floats:
-    product = np.empty((*vectors.shape[:-1], len(multipliers)))
-    for columns, block in blocks:
-        product[..., columns] = vectors @ block
-    product *= multipliers
-    return product
-
-
-def _expand(blocks: Blocks, multipliers: Floats, mix: Floats, coordinates: Floats) -> Floats:
-    return _times(blocks, multipliers, coordinates @ mix)
+def _expand(
+    product: Callable[[Floats], Floats], multipliers: Floats, mix: Floats, coordinates: Floats
+) -> Floats:
+    solutions = product(coordinates @ mix)
+    solutions *= multipliers
+    return solutions
 
 
 def _expand_parts(

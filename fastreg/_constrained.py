@@ -1,0 +1,211 @@
+"""Least squares within an L1 or L2 ball, by finding the penalty whose fit lies on its surface.
+
+If w is feasible and has gap g at penalty α, its loss is within g + α (budget − used) of the best.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._checks import as_number
+from ._data import Data, check_data, require_one_target
+from ._problem import make_design, make_settings, nonzeros
+from ._results import Fit, point_fit
+from ._ridge import check_options, make_form, solve_ridge
+from ._ridge_fit import TOL, make_fit, warn_missed
+from ._ridge_rows import Options, Rows, squared_norms
+from ._ridge_spectrum import EPSILON
+from ._types import Floats, MatrixLike
+
+_LASSO_TOL = 1e-13
+_LASSO_STEPS = 10_000
+_EXPECTED_SOLVES = 20
+_STRIDE = 4.0  # by which the penalty falls until the budget is spent
+_STRIDES_TO_SLACK = 5  # after so many, least squares is worth computing
+_MOST_SOLVES = 200
+_SAME_FIT = 1e-20  # a change in the fitted values' mean square, over y's
+
+
+def fit_constrained(
+    X: MatrixLike,
+    y: Any,
+    radius: float,
+    *,
+    norm: str = "l1",
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+) -> Fit:
+    """Least squares subject to ‖w‖₁ ≤ `radius`, or with `norm="l2"` to ‖w‖₂ ≤ `radius`.
+
+    With `standardize`, the norm is that of the standardised coefficients. The result's `alpha`
+    gives the same fit in `fit` (L1) or `fit_ridge` (L2), and is 0 where the constraint is slack.
+    Its `gap` bounds the excess loss in the units of that function's objective.
+    """
+    if not isinstance(norm, str) or norm not in ("l1", "l2"):
+        raise ValueError(f'norm must be "l1" or "l2", not {norm!r}')
+    radius, options = as_number(radius, "radius"), check_options(fit_intercept, standardize)
+    data = check_data(X, y, sample_weight)._replace(one_target=True)
+    require_one_target(data.Y.shape[1], "one call for each")
+    if norm == "l2":
+        return _fit_l2(data, options, radius)
+    return _LassoSearch(data, options).fit(radius)
+
+
+def _fit_l2(data: Data, options: Options, radius: float) -> Fit:
+    form = make_form(data, options)
+    decomposition = form.decompose()
+    values, scores = decomposition.spectrum.values, decomposition.spectrum.scores[0]
+    penalty = _penalty_for_length(values, scores, radius)
+    solutions, gaps = np.zeros((1, data.X.shape[1])), np.zeros(1)
+    if penalty < np.inf:
+        solutions, gaps = decomposition.solve(np.array([penalty]))
+        length = math.hypot(*solutions[0])
+        if length > radius:  # by rounding alone
+            solutions *= radius / length * (1 - 4 * EPSILON)
+        if penalty:
+            gaps += penalty * abs(radius - length) * (radius + length)
+    alphas = np.array([penalty * form.standard.weight])
+    return make_fit(form.standard, alphas, solutions, gaps, decomposition.nulls)
+
+
+def _penalty_for_length(values: Floats, scores: Floats, radius: float) -> float:
+    """The least penalty at which the ridge solution's length is at most `radius`."""
+    pulls, eigenvalues = values * scores, values**2
+    if math.hypot(*(scores / values)) <= radius:
+        return 0.0
+    penalty = max(math.hypot(*pulls) / radius - float(eigenvalues[0]), 0.0) if radius else np.inf
+    # Newton's method on 1/length, which is concave, rises to the root from any point below it.
+    while penalty < np.inf:
+        coordinates = pulls / (eigenvalues + penalty)
+        length = math.hypot(*coordinates)
+        step = (length / radius - 1) / np.sum((coordinates / length) ** 2 / (eigenvalues + penalty))
+        if not step > 4 * EPSILON * penalty:
+            break
+        penalty += step
+    return penalty
+
+
+class _Point(NamedTuple):
+    alpha: float
+    coef: Floats
+    used: float  # of the budget
+
+
+class _LassoSearch:
+    """The lasso's solution is piecewise linear in α, so a secant within one piece is exact."""
+
+    def __init__(self, data: Data, options: Options) -> None:
+        self._data, self._options, self._n_iter = data, options, 0
+        self._design = make_design(data, self._settings(), _EXPECTED_SOLVES)
+        self._rows = Rows(data, options.fit_intercept)
+        self._null = squared_norms(self._rows.targets)[0] / 2
+        self._scales = np.ones(data.X.shape[1])
+        if options.standardize:
+            self._scales = options.scales(Rows(data, True).variances())
+
+    def fit(self, radius: float) -> Fit:
+        above = _Point(self._design.strongest_pull(self._settings()), 0 * self._scales, 0.0)
+        if not (radius and above.alpha):
+            return self._certify(above, radius)
+        least_squares = None
+        for stride in range(_MOST_SOLVES):
+            below = self._solve(above.alpha / _STRIDE, above)
+            if below.used >= radius:
+                return self._certify(self._narrow(below, above, radius), radius)
+            if stride == _STRIDES_TO_SLACK:
+                least_squares = solve_ridge(self._data, self._options, np.zeros(1))
+                if self._point(0.0, least_squares.coef).used <= radius:
+                    return self._certify(
+                        self._point(0.0, least_squares.coef), radius, least_squares
+                    )
+            # With dependent columns, some other least-squares fit may still be within the budget.
+            if least_squares:
+                for end in (
+                    _between(below, above, below.alpha / (below.alpha - above.alpha)),
+                    below,
+                ):
+                    end = self._point(0.0, end.coef)
+                    if end.used <= radius and self._excess(end, least_squares) <= (
+                        _SAME_FIT * self._null
+                    ):
+                        return self._certify(end, radius, least_squares)
+                if below.used <= above.used:  # the lasso is as near to least squares as it gets
+                    break
+            above = below
+        return self._finish(below, radius, least_squares)
+
+    def _finish(self, last: _Point, radius: float, least_squares: Fit | None) -> Fit:
+        """Go straight from the last lasso fit towards least squares, as far as the budget lets."""
+        assert least_squares is not None
+        end = self._point(0.0, least_squares.coef)
+        point = _between(last, end, (radius - last.used) / (end.used - last.used))
+        return self._certify(point._replace(alpha=0.0), radius, least_squares)
+
+    def _narrow(self, below: _Point, above: _Point, radius: float) -> _Point:
+        """Shrink a bracket until both ends have the same signs, and interpolate."""
+        for step in range(_MOST_SOLVES):
+            guess = _between(below, above, (below.used - radius) / (below.used - above.used))
+            same_piece = np.array_equal(np.sign(below.coef), np.sign(above.coef))
+            if same_piece or below.alpha >= above.alpha * (1 - 1e-13):
+                break
+            alpha = (below.alpha + above.alpha) / 2 if step % 3 == 2 else guess.alpha
+            point = self._solve(alpha, guess)
+            if abs(point.used - radius) <= 1e-14 * radius:
+                return point
+            below, above = (point, above) if point.used > radius else (below, point)
+        return guess
+
+    def _solve(self, alpha: float, start: _Point) -> _Point:
+        p = len(self._scales)
+        (records, columns, values), _ = self._design.solve(
+            self._settings(alpha), 0, 1, None, nonzeros(start.coef, "coef", p), True, None, 1
+        )
+        fit = point_fit(records[0], columns, values, p, None)
+        self._n_iter += fit.n_iter
+        return self._point(alpha, fit.coef)
+
+    def _point(self, alpha: float, coef: Floats) -> _Point:
+        return _Point(alpha, coef, float(np.abs(coef) @ self._scales))
+
+    def _excess(self, point: _Point, least_squares: Fit) -> float:
+        """How far a point's loss is above that of least squares."""
+        change = self._rows.predict(point.coef - least_squares.coef)
+        change -= self._options.fit_intercept * (self._rows.shares @ change)
+        return self._rows.shares @ change**2 / 2
+
+    def _certify(self, point: _Point, radius: float, least_squares: Fit | None = None) -> Fit:
+        rows, (alpha, coef, used) = self._rows, self._point(point.alpha, point.coef)
+        if used > radius:  # by rounding alone
+            alpha, coef, used = self._point(alpha, coef * (radius / used * (1 - 4 * EPSILON)))
+        if least_squares:
+            own = least_squares.gap / (2 * rows.weight)
+            gap = (math.sqrt(self._excess(point, least_squares)) + math.sqrt(own)) ** 2
+        else:
+            gap = self._design.gap(self._settings(), nonzeros(coef, "coef", len(coef)), alpha)
+            gap += alpha * max(radius - used, 0.0)
+        converged = bool(gap <= TOL * self._null)
+        if not converged:
+            warn_missed(1, gap, "Rounding stopped progress: lower radius, or set standardize=True.")
+        x_part = rows.origin @ coef + rows.shares @ rows.predict(coef)
+        intercept = float(rows.y_mean[0] - x_part) if self._options.fit_intercept else 0.0
+        names = self._data.feature_names
+        return Fit(coef, intercept, float(alpha), float(gap), converged, self._n_iter, names)
+
+    def _settings(self, alpha: float = 0.0) -> Any:
+        return make_settings(
+            self._data.X.shape[1],
+            l1_ratio=1.0,
+            alpha=alpha,
+            fit_intercept=self._options.fit_intercept,
+            standardize=self._options.standardize,
+            penalty_factor=None,
+            bounds=None,
+            tol=_LASSO_TOL,
+            max_iter=_LASSO_STEPS,
+        )
+
+
+def _between(start: _Point, end: _Point, share: float) -> _Point:
+    return _Point(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))  # type: ignore[operator, arg-type]
