@@ -14,6 +14,7 @@ from ._ridge import fit_ridge, ridge_path
 from ._ridge_path import RidgePath
 from ._selection import cv_path, cv_paths, stability_selection
 from ._selection_results import CrossValidation, Stability
+from ._storage import load
 
 __version__ = "0.1.0"
 
@@ -37,6 +38,7 @@ __all__ = [
     "fit_path",
     "fit_paths",
     "fit_ridge",
+    "load",
     "pcr_path",
     "ridge_path",
     "stability_selection",
