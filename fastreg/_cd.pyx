@@ -23,7 +23,7 @@ cdef double descent_round(Solver* s, double threshold, Py_ssize_t most_steps) ex
         earlier, decrease = decrease, sweep(s, sweeps == 1)
         sweeps += 1
         if sweeps > 2 and decrease > max(CRAWL * earlier, threshold) and is_on(CONJUGATE):
-            return conjugate_gradients(s, threshold, stop - s.n_iter, decrease)
+            return conjugate_gradients(s, NULL, threshold, stop - s.n_iter, decrease)
     return decrease
 
 

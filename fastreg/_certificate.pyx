@@ -54,7 +54,8 @@ cdef void measure(Solver* s) noexcept nogil:
 
     out.loss, out.objective, out.mass, out.violation = loss, loss + penalty, mass, violation
     out.support, out.entering = support, entering
-    out.rounding = DBL_EPSILON * (mass * mass if s.residual == &s.by_gram else out.objective)
+    out.rounding = DBL_EPSILON * (mass * mass if s.residual == &s.by_gram
+                                  else out.objective + DBL_EPSILON * mass * mass)
     out.gap = gap_at(s, clean, t_finite, loss)
     if t_zero < t_finite:
         out.gap = min(out.gap, gap_at(s, clean, t_zero, loss))

@@ -1,10 +1,13 @@
-"""A Newton step without a factor, for when coordinate descent crawls on a large support.
+"""A Newton step without an exact factor: on a large support, or on nearly dependent columns.
 
 Conjugate gradients run with the signs fixed; a projected search then puts the step within them,
 as in Moré and Toraldo's method for bounded quadratics.
 """
 
+from libc.string cimport memcpy
+
 from ._design cimport multiply
+from ._factor cimport Factor
 from ._kernels cimport simd
 from ._memory cimport reserve
 from ._state cimport Coordinate, coordinate_of, is_smooth, smooth_range
@@ -22,7 +25,8 @@ cdef struct Face:
     Py_ssize_t k
     const int* columns
     double* l2
-    double* scaling  # the preconditioner's inverse
+    const Factor* factor  # the preconditioner, or if NULL
+    double* scaling  # the inverse of a diagonal one
     double* least_step
     double* most_step
     double* slope
@@ -32,21 +36,23 @@ cdef struct Face:
     double* product
 
 
-cdef double conjugate_gradients(Solver* s, double threshold, Py_ssize_t most_steps,
-                                double decrease) except -1 nogil:
-    """Return what the last step gained, or `decrease` as given if none is taken."""
+cdef double conjugate_gradients(Solver* s, const Factor* factor, double threshold,
+                                Py_ssize_t most_steps, double decrease) except -1 nogil:
+    """Move the columns of `factor`, or if it is NULL all that are free to move.
+
+    Return what the last step gained, or `decrease` as given if none is taken.
+    """
     cdef Face face
     cdef Py_ssize_t i, crossings = 0
     cdef double best = 0, energy, earlier = 0, curvature, length, carry
-    if most_steps <= 0 or not open_face(s, &face):
+    if most_steps <= 0 or not open_face(s, factor, &face):
         return decrease
     for _ in range(min(most_steps, MOST_STEPS)):
-        energy = 0
-        for i in range(face.k):
-            energy += face.slope[i] * face.scaling[i] * face.slope[i]
+        precondition(&face)
+        energy = simd.dot(face.slope, face.product, face.k)
         carry, earlier = energy / earlier if earlier else 0, energy
         for i in range(face.k):
-            face.direction[i] = face.scaling[i] * face.slope[i] + carry * face.direction[i]
+            face.direction[i] = face.product[i] + carry * face.direction[i]
         curvature = apply_hessian(s, &face, face.direction)
         if not curvature > 0:
             break
@@ -58,7 +64,9 @@ cdef double conjugate_gradients(Solver* s, double threshold, Py_ssize_t most_ste
         decrease = length * energy / 2
         best = max(best, decrease)
         s.n_iter += 1
-        if decrease <= threshold or (crossings and decrease < FADED * best) or 4 * crossings > face.k:
+        if decrease <= (max(threshold, FADED * best) if crossings else threshold):
+            break
+        if 4 * crossings > face.k:
             break
     if crossings:
         search(s, &face)
@@ -66,18 +74,22 @@ cdef double conjugate_gradients(Solver* s, double threshold, Py_ssize_t most_ste
     return decrease
 
 
-cdef Py_ssize_t open_face(Solver* s, Face* face) except -1 nogil:
-    cdef Py_ssize_t i, k = 0
+cdef Py_ssize_t open_face(Solver* s, const Factor* factor, Face* face) except -1 nogil:
+    cdef Py_ssize_t i, k = factor.size if factor else 0
     cdef const Coordinate* c
     cdef double low, high
-    for i in range(s.size):
-        s.indices[k] = s.columns[i]
-        k += is_smooth(s.coordinates + i, s.l1_level)
+    if factor:
+        memcpy(s.indices, factor.columns, k * sizeof(int))
+    else:
+        for i in range(s.size):
+            s.indices[k] = s.columns[i]
+            k += is_smooth(s.coordinates + i, s.l1_level)
     reserve(s.pool, &s.workspace, 9 * k * sizeof(double))
     cdef double* room = <double*> s.workspace
-    face[0] = Face(k=k, columns=s.indices, l2=room, scaling=room + k, least_step=room + 2 * k,
-                   most_step=room + 3 * k, slope=room + 4 * k, start_slope=room + 5 * k,
-                   step=room + 6 * k, direction=room + 7 * k, product=room + 8 * k)
+    face[0] = Face(k=k, columns=s.indices, factor=factor, l2=room,
+                   scaling=room + k, least_step=room + 2 * k, most_step=room + 3 * k,
+                   slope=room + 4 * k, start_slope=room + 5 * k, step=room + 6 * k,
+                   direction=room + 7 * k, product=room + 8 * k)
     s.residual.ops.dots(s.residual, face.columns, k, face.slope)
     # Past n columns, most eigenvalues are the L2 term's alone: scaling by it makes them one.
     cdef bint by_l2 = k > 2 * s.design.rows.count
@@ -91,6 +103,16 @@ cdef Py_ssize_t open_face(Solver* s, Face* face) except -1 nogil:
         face.start_slope[i] = face.slope[i]
         face.step[i] = face.direction[i] = 0
     return k
+
+
+cdef inline void precondition(Face* face) noexcept nogil:
+    """face.product = solve(preconditioner, face.slope)"""
+    cdef Py_ssize_t i
+    for i in range(face.k):
+        face.product[i] = face.slope[i] * (1 if face.factor else face.scaling[i])
+    if face.factor:
+        simd.forward(face.factor.triangle, face.k, &face.product, 1)
+        simd.backward(face.factor.triangle, face.k, face.product)
 
 
 cdef double apply_hessian(Solver* s, Face* face, const double* v) except? -1 nogil:

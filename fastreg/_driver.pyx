@@ -1,6 +1,5 @@
 """The one loop along the grid of alphas, for every storage and every option."""
 
-from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 
 from ._certificate cimport measure
@@ -37,7 +36,7 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
     s.screened = s.design.p > SCREENED_COLUMNS and is_on(WORKING_SET)
     if not s.screened:
         admit_all(s, True)
-    if sqrt(s.null_objective) <= 4 * DBL_EPSILON * s.certificate.mass:
+    if s.null_objective <= s.resolution:
         return 0  # what is left of y is rounding
     return strongest_pull(s)
 

@@ -7,10 +7,12 @@ damping keeps the factor regular: where a column depends on the support, the ste
 null direction until some coefficient reaches zero, and the two change places.
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memmove
 
 from ._certificate cimport gradient_noise
+from ._cg cimport conjugate_gradients
 from ._factor cimport MAX_FACTOR, Factor, drop, extend, make_room, pivot, refactor
 from ._host cimport spend
 from ._kernels cimport simd
@@ -18,7 +20,7 @@ from ._levers cimport STALE_FACTOR, is_on
 from ._memory cimport reserve
 from ._state cimport (
     EXACT_SUPPORT, Coordinate, System, coordinate_of, descent, is_smooth, kth_largest,
-    should_enter, smooth_range,
+    set_resolution, should_enter, smooth_range, use_rows,
 )
 
 # Both are relative to a column's squared norm.
@@ -65,24 +67,45 @@ cdef int project(Solver* s) except -1 nogil:
     """Minimise over the unpenalised columns until the residual is orthogonal to them."""
     cdef System* system = &s.unpenalised if s.alpha else &s.support
     cdef Factor* factor = &system.factor
-    cdef double worst, earlier = INFINITY
-    cdef Py_ssize_t row
+    cdef double loss, worst, earlier = INFINITY
     if s.alpha and not s.n_unpenalised:
         return 0
     for _ in range(MOST_REFINEMENTS):
         drop_fixed(s, system)
         if not append_smooth(s, system, True):
             break
-        s.residual.ops.dots(s.residual, factor.columns, factor.size, s.numbers)
-        worst = 0
-        for row in range(factor.size):
-            s.gradient[s.position[factor.columns[row]]] = s.numbers[row]
-            worst = max(worst, fabs(s.numbers[row]) / coordinate_of(s, factor.columns[row]).norm)
-        if worst <= gradient_noise(s, s.residual.ops.square(s.residual) / 2) or worst >= earlier:
+        worst, loss = steepest_slope(s, factor), s.residual.ops.square(s.residual) / 2
+        if worst <= gradient_noise(s, loss) or loss <= s.resolution:
             break
-        earlier = worst
-        descend(s, system, factor.size + 1, INFINITY)
+        if 4 * worst <= earlier:
+            earlier = worst
+            descend(s, system, factor.size + 1, INFINITY)
+            continue
+        # Damping hides what nearly dependent columns can still gain, and so does the Gram form.
+        if not use_rows(s):
+            if s.residual == &s.by_gram:
+                break
+            conjugate_gradients(s, factor, DBL_EPSILON * loss / 1e4, 2 * factor.size, 0)
+        earlier = INFINITY
     return 0
+
+
+cdef double steepest_slope(Solver* s, const Factor* factor) except -1 nogil:
+    """Refresh the gradients of the factor's columns, and return the largest over its norm."""
+    cdef double worst = 0, mass = s.y_norm
+    cdef const Coordinate* c
+    cdef Py_ssize_t row
+    cdef int j
+    s.residual.ops.dots(s.residual, factor.columns, factor.size, s.numbers)
+    for row in range(factor.size):
+        j = factor.columns[row]
+        c = coordinate_of(s, j)
+        s.gradient[s.position[j]] = s.numbers[row]
+        worst = max(worst, fabs(s.numbers[row]) / c.norm)
+        mass += fabs(c.w) * (c.norm + fabs(s.design.centre[j]))
+    if s.null_objective < 0:
+        set_resolution(s, mass)
+    return worst
 
 
 cdef void forget_support(Solver* s) noexcept nogil:

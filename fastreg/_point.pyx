@@ -87,7 +87,7 @@ cdef bint guess(Solver* s, double trend) noexcept nogil:
 
 
 cdef int solve_working_set(Solver* s, double aim, bint guessed) except -1 nogil:
-    cdef double objective = INFINITY, violation = INFINITY
+    cdef double objective = INFINITY, violation = INFINITY, least_gain
     cdef Py_ssize_t stalls = 0
     while s.n_iter < s.settings.max_iter and stalls < PATIENCE:
         # Where Newton steps stall, a sweep and a new factor get them going again.
@@ -101,7 +101,9 @@ cdef int solve_working_set(Solver* s, double aim, bint guessed) except -1 nogil:
         guessed = False
         if is_settled(s, aim) and not is_overfull(s):
             break
-        if (s.certificate.objective < objective - 8 * s.certificate.rounding
+        # Least squares takes few rounds, so small gains there are only a drift along null space.
+        least_gain = 8 * s.certificate.rounding + (0 if s.alpha else allowed_gap(s) / 1000)
+        if (s.certificate.objective < objective - least_gain
                 or s.certificate.violation < 0.8 * violation):
             stalls = 0
         else:

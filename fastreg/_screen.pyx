@@ -15,6 +15,8 @@ from ._state cimport Coordinate, admit, can_move, kth_largest, lower_bound, pull
 
 # Looking further ahead than this, on a coarse grid, would admit most of the columns.
 cdef double LONGEST_STEP = 0.85
+# A column in the span of the unpenalised ones carries their rounding, which may dwarf its own.
+cdef double NOISE_MARGIN = 64
 
 
 cdef inline double strong_level(double level, double next_level) noexcept nogil:
@@ -120,6 +122,6 @@ cdef double strongest_inside(const Solver* s) noexcept nogil:
     for i in range(s.size):
         c = s.coordinates + i
         strength = pull(s.gradient[i], c.lower, c.upper)
-        if c.l1 and strength > s.certificate.noise * c.norm:
+        if c.l1 and strength > NOISE_MARGIN * s.certificate.noise * c.norm:
             level = max(level, strength / c.l1)
     return level

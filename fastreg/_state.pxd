@@ -82,6 +82,7 @@ cdef struct Solver:
 
     double alpha, l1_level, l2_level
     double y_norm, null_objective
+    double resolution  # an objective under this is rounding
     Py_ssize_t n_iter
     Certificate certificate
     Experience experience
@@ -109,6 +110,11 @@ cdef inline void set_alpha(Solver* s, double alpha) noexcept nogil:
     s.alpha = alpha
     s.l1_level = alpha * s.settings.l1_ratio
     s.l2_level = alpha * (1 - s.settings.l1_ratio)
+
+
+cdef inline void set_resolution(Solver* s, double mass) noexcept nogil:
+    """`mass` is the size of the terms that cancel in the null fit's residual."""
+    s.resolution = (8 * DBL_EPSILON * mass) ** 2
 
 
 cdef inline int refresh_gradient(Solver* s) except -1 nogil:
@@ -165,4 +171,4 @@ cdef inline (double, double) smooth_range(const Coordinate* c, bint upwards,
 cdef inline double allowed_gap(const Solver* s) noexcept nogil:
     """Where the unpenalised columns explain all of y, the null objective is itself rounding."""
     cdef double scale = s.null_objective if s.null_objective >= 0 else s.certificate.objective
-    return s.settings.tol * scale + (8 * DBL_EPSILON * s.y_norm) ** 2
+    return s.settings.tol * scale + s.resolution

@@ -48,6 +48,7 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
         use_rows(s)
         s.products = s.residual
     s.y_norm = sqrt(s.residual.ops.square(s.residual))
+    set_resolution(s, s.y_norm)
     s.null_objective, s.screened = -1, False
     memset(&s.certificate, 0, sizeof(Certificate))
     s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, admissions=0)
