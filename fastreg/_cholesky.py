@@ -94,13 +94,13 @@ def cholesky_downdate(L: Floats, x: Floats) -> None:
     _downdate_lower(_as_factor(L), _as_row(x))
 
 
-@overload(cholesky_update)
+@overload(cholesky_update, strict=False)  # a strict match would want annotations on the lambda
 def _compiled_update(L: Any, x: Any) -> Any:
     _require_factor_type(L)
     return lambda L, x: _update_lower(L, x)
 
 
-@overload(cholesky_downdate)
+@overload(cholesky_downdate, strict=False)
 def _compiled_downdate(L: Any, x: Any) -> Any:
     _require_factor_type(L)
     return lambda L, x: _downdate_lower(L, x)

@@ -28,11 +28,11 @@ from ._threads import split
 from ._types import Floats, MatrixLike, Names
 
 _BLOCK_ROWS = 1024
-_LEAST_LAPACK_ROWS = 64
+_LEAST_LAPACK_ROWS = 100
 # A sum that has fallen to 1/k of its peak carries k times the usual rounding error. The solution
-# is linear in y, so y's sum of squares costs only √k.
+# is linear in Xᵀy, so the sums of squares that bound it cost only √k.
 _MOST_SHRINKAGE = 1e6
-_MOST_Y_SHRINKAGE = _MOST_SHRINKAGE**2
+_MOST_FLATTENING = _MOST_SHRINKAGE**2
 
 
 @dataclass
@@ -147,9 +147,10 @@ class OnlineRidge(Stored):
         )
 
     def _check(self, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
-        names = feature_names(X)
         if np.isscalar(y) and np.ndim(X) == 1:
-            X, y = as_real_array(X, "X")[None], [y]
+            # A row of a pandas frame has the columns' names as its index.
+            X, y = X.to_frame().T if hasattr(X, "iloc") else as_real_array(X, "X")[None], [y]
+        names = feature_names(X)
         matrix = as_new_rows(X, self._n_features, self.feature_names)
         data = check_data(matrix, y, sample_weight, allow_empty=True)
         require_one_target(data.Y.shape[1], "a model for each")
@@ -170,14 +171,16 @@ class OnlineRidge(Stored):
                 )
             summary.weight = held
         summary.count -= _count_rows(data)
-        # One row has no spread, so what must survive is its value.
-        alone = self._centre and summary.count == 1
-        y_size = summary.weight * stats[ORIGIN, -1] ** 2 if alone else stats[SQUARES, -1]
-        if (
-            _stream.has_shrunk(factor, stats, peaks, _MOST_SHRINKAGE)
-            or y_size < peaks[0, -1] / _MOST_Y_SHRINKAGE
-            or summary.weight < summary.peak_weight / _MOST_SHRINKAGE
-        ):
+        spoilt = summary.weight < summary.peak_weight / _MOST_SHRINKAGE
+        spoilt |= _stream.has_shrunk(factor, stats, peaks, self._alpha, _MOST_SHRINKAGE)
+        if self._centre and summary.count == 1:
+            # One row has no spread, so its factor is known, and what must survive is its y.
+            spoilt |= summary.weight * stats[ORIGIN, -1] ** 2 < peaks[0, -1] / _MOST_FLATTENING
+            summary.factor = Summary.empty(self._n_features, self._alpha).factor
+            stats[SQUARES] = 0.0
+        else:
+            spoilt |= _stream.has_flattened(stats, peaks, _MOST_FLATTENING)
+        if spoilt:
             raise ValueError(
                 "removing X and y would cancel too many digits, since the remaining rows vary or "
                 "weigh far less than earlier ones; add them to a new model, or use rolling_ridge"
@@ -187,7 +190,6 @@ class OnlineRidge(Stored):
     def _remove_all(self, summary: Summary, data: Data) -> Summary:
         """Start afresh, which is exact, if the rows have the weight and spread of those held."""
         weight, squares = summary.weight, summary.stats[SQUARES]
-        squares[:-1] -= self._alpha
         for rows, weights in _blocks(data):
             weight -= weights.sum()
             squares -= weights @ ((rows - summary.stats[ORIGIN]) - summary.stats[OFFSET]) ** 2
@@ -200,7 +202,7 @@ class OnlineRidge(Stored):
         if self._solution is None:
             factor, stats = self._summary.factor, self._summary.stats
             if self._forget < 1 and self._alpha:
-                factor, stats = _stream.penalised(factor, stats, self._alpha)
+                factor = _stream.penalised(factor, self._alpha)
             coef = _stream.solve(factor, stats)
             self._solution = coef, _stream.intercept_of(stats, coef)
         return self._solution

@@ -11,10 +11,10 @@ from ._data import check_data, require_one_target
 from ._stream import (
     OFFSET,
     ORIGIN,
-    SQUARES,
     absorb,
     back_substitute,
     clear,
+    has_flattened,
     has_shrunk,
     intercept_of,
     raise_peaks,
@@ -117,8 +117,8 @@ def _advance(
             raise_peaks(factor, stats, peaks)
             _copy_row(X, y, t - window, row)
             valid = absorb(factor, stats, held + 1, row, -1.0, centre)
-            worn = has_shrunk(factor, stats, peaks, _MOST_SHRINKAGE)
-            worn |= _MOST_SHRINKAGE * stats[SQUARES, -1] < peaks[0, -1]
+            worn = has_shrunk(factor, stats, peaks, alpha, _MOST_SHRINKAGE)
+            worn |= has_flattened(stats, peaks, _MOST_SHRINKAGE)
             if worn or not valid or t - start > _MOST_WINDOWS * window:
                 start = t = t - window + 1
                 continue

@@ -3,8 +3,8 @@
 With Z the rows of [X, y], centred if there is an intercept and scaled by their weights' roots:
 
     factor  (p, p + 1)  the first p rows of the triangular factor of ZᵀZ + αI, so [R, z]: Rw = z
-    stats   (3, p + 1)  the columns' means as ORIGIN + OFFSET, and in SQUARES the diagonal of
-                        ZᵀZ + αI. y takes no α, and without an intercept the means stay zero
+    stats   (3, p + 1)  the columns' means as ORIGIN + OFFSET, zero without an intercept, and in
+                        SQUARES the diagonal of ZᵀZ
     peaks   (2, p + 1)  the largest that SQUARES and R's squared diagonal have been. Taking rows
                         away leaves rounding errors in proportion to these
 
@@ -33,7 +33,6 @@ def clear(factor: Floats, stats: Floats, alpha: float) -> None:
     stats.fill(0.0)
     for k in range(len(factor)):
         factor[k, k] = math.sqrt(alpha)
-        stats[SQUARES, k] = alpha
 
 
 @kernel
@@ -108,13 +107,23 @@ def raise_peaks(factor: Floats, stats: Floats, peaks: Floats) -> None:
 
 
 @kernel
-def has_shrunk(factor: Floats, stats: Floats, peaks: Floats, limit: float) -> bool:
+def has_shrunk(factor: Floats, stats: Floats, peaks: Floats, alpha: float, limit: float) -> bool:
     """Whether a column of X, or the part that earlier ones do not explain, is far off its peak."""
     shrunk = False
     for j in span(0, len(factor)):
-        shrunk |= limit * stats[SQUARES, j] < peaks[0, j]
+        shrunk |= limit * (stats[SQUARES, j] + alpha) < peaks[0, j]
         shrunk |= limit * factor[j, j] ** 2 < peaks[1, j]
     return shrunk
+
+
+@kernel
+def has_flattened(stats: Floats, peaks: Floats, limit: float) -> bool:
+    """Whether y or all of X is far off its peak. Then so is Xᵀy, which no penalty props up."""
+    total = peak = 0.0
+    for j in span(0, stats.shape[1] - 1):
+        total += stats[SQUARES, j]
+        peak += peaks[0, j]
+    return limit * total < peak or limit * stats[SQUARES, -1] < peaks[0, -1]
 
 
 @kernel
@@ -195,12 +204,11 @@ def _merge_means(stats: Floats, held: float, means: Floats, weight: float) -> Fl
     return math.sqrt(share * max(held, weight)) * step
 
 
-def penalised(factor: Floats, stats: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """A copy of the summary with `alpha` added to its penalty, in O(p³)."""
-    penalty, stats = np.zeros(factor.shape, order="F"), stats.copy()
+def penalised(factor: Floats, alpha: float) -> Floats:
+    """A copy of the factor with `alpha` added to its penalty, in O(p³)."""
+    penalty = np.zeros(factor.shape, order="F")
     np.fill_diagonal(penalty, math.sqrt(alpha))
-    stats[SQUARES, :-1] += alpha
-    return np.ascontiguousarray(_stack(factor, penalty, triangular=len(factor))), stats
+    return np.ascontiguousarray(_stack(factor, penalty, triangular=len(factor)))
 
 
 def _stack(factor: Floats, rows: Floats, triangular: int) -> Floats:
