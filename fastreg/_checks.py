@@ -30,7 +30,10 @@ def as_number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -
             value = value.item()
         if not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
-        value = float(value)
+        try:
+            value = float(value)
+        except OverflowError:
+            value = math.inf if value > 0 else -math.inf
     if not (low <= value <= high and math.isfinite(value)):
         limits = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
         raise ValueError(f"{name} must be finite and {limits}, not {value!r}")
@@ -221,7 +224,7 @@ def _float_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
 def _frame_values(frame: Any) -> NDArray[Any]:
     """A pandas object's values, with missing ones as NaN, boxed only if some are not numbers."""
     dtypes = set(frame.dtypes) if frame.ndim == 2 else {frame.dtype}
-    if len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype):
+    if len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind != "O" for d in dtypes):
         return np.asarray(frame)
     numeric = all(dtype.kind in "biuf" for dtype in dtypes)
     return frame.to_numpy(dtype=np.float64 if numeric else object, na_value=np.nan)

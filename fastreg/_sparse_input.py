@@ -37,7 +37,7 @@ def _rebuild(X: SparseArray) -> SparseArray:
         _check_compressed(X, X.shape[0] // X.blocksize[0], X.shape[1] // X.blocksize[1])
         X = X.tocoo()
     elif X.format == "dia":
-        X = scipy.sparse.dia_array((X.data, X.offsets), shape=X.shape).tocoo()
+        X = _diagonals_inside(X).tocoo()
     elif X.format == "lil":
         lengths = [len(row) for row in X.rows]
         if len(lengths) != X.shape[0] or lengths != [len(row) for row in X.data]:
@@ -48,6 +48,14 @@ def _rebuild(X: SparseArray) -> SparseArray:
     for indices, size in zip(X.coords, X.shape, strict=True):
         _check_indices(indices, size)
     return scipy.sparse.coo_array((X.data, X.coords), shape=X.shape)
+
+
+def _diagonals_inside(X: SparseArray) -> SparseArray:
+    """SciPy narrows offsets unchecked, which would wrap a far diagonal into the matrix."""
+    if X.offsets.shape != X.data.shape[:1] or X.offsets.dtype.kind not in "iu":
+        raise ValueError("its offsets must be one integer for each diagonal")
+    inside = (-X.shape[0] < X.offsets) & (X.offsets < X.shape[1])
+    return scipy.sparse.dia_array((X.data[inside], X.offsets[inside]), shape=X.shape)
 
 
 def _with_data(X: SparseArray, data: NDArray[Any]) -> SparseArray:
