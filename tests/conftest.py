@@ -18,3 +18,9 @@ def data_folder():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FASTREG_DATA does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def four_cores(monkeypatch):
+    """`n_jobs` is capped by the cores, so a small machine would never start the threads."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4), raising=False)

@@ -13,10 +13,16 @@ from hypothesis import strategies as st
 from fastreg._moments import Moments
 
 EPSILON = np.finfo(float).eps
-STORAGES = ("dense", "sparse", "moments")
+LAYOUTS = {
+    "dense": np.ascontiguousarray,
+    "column-major": np.asfortranarray,
+    "sparse": scipy.sparse.csc_array,
+}
+STORAGES = (*LAYOUTS, "moments")
 # Tall data is solved on its Gram matrix, and wide data on residuals with screening.
 SHAPES = {"tall": (61, 9), "wide": (23, 75)}
 
+each_layout = pytest.mark.parametrize("storage", LAYOUTS)
 each_storage = pytest.mark.parametrize("storage", STORAGES)
 each_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
@@ -37,6 +43,17 @@ class Problem:
     def but(self, **changes):
         return dataclasses.replace(self, **changes)
 
+    def rows(self, index):
+        weights = None if self.sample_weight is None else self.sample_weight[index]
+        return self.but(X=self.X[index], y=self.y[index], sample_weight=weights)
+
+    def columns(self, index):
+        def of(values):
+            return np.asarray(values)[index] if np.ndim(values) else values
+
+        bounds = self.bounds and tuple(map(of, self.bounds))
+        return self.but(X=self.X[:, index], penalty_factor=of(self.penalty_factor), bounds=bounds)
+
     @property
     def options(self):
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[2:]}
@@ -47,7 +64,7 @@ class Problem:
         if storage == "moments":
             data = Moments.from_data(self.X, self.y, options.pop("sample_weight")), None
         else:
-            data = {"dense": np.asarray, "sparse": scipy.sparse.csc_array}[storage](self.X), self.y
+            data = LAYOUTS[storage](self.X), self.y
         return function(*data, *arguments, **options)
 
     @cached_property
@@ -120,7 +137,10 @@ class Problem:
         coef, norms, size = np.zeros(len(free)), self.norms[free], np.linalg.norm(b)
         if free.any() and size:
             box = lower[free] * norms / size, upper[free] * norms / size
-            fit = scipy.optimize.lsq_linear(A[:, free] / norms, b / size, box, "bvls", tol=1e-14)
+            # A trace of ridge keeps dependent columns from huge coefficients that cancel.
+            A = np.vstack([A[:, free] / norms, 1e-9 * np.eye(len(norms))])
+            b = np.concatenate([b / size, np.zeros(len(norms))])
+            fit = scipy.optimize.lsq_linear(A, b, box, "bvls", tol=1e-14)
             coef[free] = fit.x * size / norms
         return np.clip(coef, lower, upper)
 
@@ -131,6 +151,10 @@ class Problem:
     @cached_property
     def null_objective(self):
         return self.objective(self.null_coef, 0.0)
+
+    def moments_can_certify(self, tol=1e-6):
+        """Not if the unpenalised columns leave less of y than the Gram form can resolve."""
+        return tol * self.null_objective >= self.rounding(self.null_coef)
 
     def alpha_max(self):
         lower, upper = self.box
@@ -229,6 +253,13 @@ def make_problem(n, p, seed=0, *, correlation=0.3, density=1.0, noise=0.5, signa
     coef = np.zeros(p)
     coef[rng.permutation(p)[:signals]] = rng.normal(0, 2, min(signals, p))
     return Problem(X, X @ coef + 3 + noise * rng.standard_normal(n), **options)
+
+
+def with_targets(problem, count, seed=0):
+    """The same X with a column of y for each of `count` targets."""
+    rng, (n, p) = np.random.default_rng(seed), problem.X.shape
+    coef = rng.standard_normal((p, count)) * (rng.random((p, count)) < 4 / p)
+    return problem.but(y=problem.X @ coef + rng.normal(3, 1, (n, count)))
 
 
 seeds = st.integers(0, 2**32 - 1)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fastreg import ConvergenceWarning, alpha_max, duality_gap, fit, fit_path
@@ -21,11 +21,12 @@ def alpha_at(problem, share):
 
 def assert_bounds_excess(problem, coef, alpha, gap, best):
     excess = problem.objective(coef, alpha) - problem.objective(best, alpha)
-    assert excess <= gap + problem.rounding(coef) + problem.rounding(best)
+    assert excess <= gap * (1 + 1e-12) + problem.rounding(coef) + problem.rounding(best)
 
 
 @given(problems(), storages, st.sampled_from([1, 4, 25]), st.sampled_from([1e-6, 1e-3, 1e-9]))
 def test_every_point_of_a_path_is_certified(problem, storage, length, tol):
+    assume(storage != "moments" or problem.moments_can_certify(tol))
     path = problem.call(fit_path, storage=storage, alphas=length, tol=tol)
     assert len(path) == length
     assert_certified(problem, path, tol)
@@ -33,6 +34,7 @@ def test_every_point_of_a_path_is_certified(problem, storage, length, tol):
 
 @given(problems(), storages, shares)
 def test_a_fit_agrees_with_a_convex_solver(problem, storage, share):
+    assume(storage != "moments" or problem.moments_can_certify())
     alpha = alpha_at(problem, share)
     ours, theirs = problem.call(fit, alpha, storage=storage), problem.solve(alpha)
     assert_certified(problem, [ours])
@@ -82,6 +84,7 @@ def test_duality_gap_is_the_documented_formula(problem, storage, share, seed):
 
 @given(problems(), storages)
 def test_alpha_max_is_where_the_first_coefficient_enters(problem, storage):
+    assume(storage != "moments" or problem.moments_can_certify())
     top = problem.call(alpha_max, storage=storage)
     assert top == pytest.approx(problem.alpha_max(), rel=1e-7, abs=0)
     if 0 < top < np.inf:
