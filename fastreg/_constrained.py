@@ -173,7 +173,7 @@ class _LassoSearch:
         """How far a point's loss is above that of least squares."""
         change = self._rows.predict(point.coef - least_squares.coef)
         change -= self._options.fit_intercept * (self._rows.shares @ change)
-        return self._rows.shares @ change**2 / 2
+        return float(self._rows.shares @ change**2) / 2
 
     def _certify(self, point: _Point, radius: float, least_squares: Fit | None = None) -> Fit:
         rows, (alpha, coef, used) = self._rows, self._point(point.alpha, point.coef)
@@ -208,4 +208,6 @@ class _LassoSearch:
 
 
 def _between(start: _Point, end: _Point, share: float) -> _Point:
-    return _Point(*(a + share * (b - a) for a, b in zip(start, end, strict=True)))  # type: ignore[operator, arg-type]
+    """The point that share of the way from `start` to `end`. `used` holds within one piece."""
+    fields: list[Any] = [a + share * (b - a) for a, b in zip(start, end, strict=True)]  # type: ignore[operator]
+    return _Point(*fields)

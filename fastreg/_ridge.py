@@ -104,11 +104,13 @@ def ridge_path(
         standard, spectrum = form.standard, decomposition.spectrum
         if isinstance(grid, int):
             grid = default_alphas(standard.weight * spectrum.values**2, grid)
-        errors = None, None
+        loo = floors = None
         if form.rows is not None:
             blocks, penalties = form.left_blocks(spectrum), grid / standard.weight
-            errors = leave_one_out(form.rows, options.fit_intercept, spectrum, blocks, penalties)  # type: ignore[assignment]
-    return RidgePath(standard, decomposition, grid, *errors, n_jobs)
+            loo, floors = leave_one_out(
+                form.rows, standard.fit_intercept, spectrum, blocks, penalties
+            )
+    return RidgePath(standard, decomposition, grid, loo, floors, n_jobs)
 
 
 def check_options(fit_intercept: Any, standardize: Any, factors: Floats | None = None) -> Options:
@@ -127,9 +129,12 @@ def solve_ridge(
     data: Data | Moments, options: Options, alphas: Floats, goal: float = _ITERATIVE_GOAL
 ) -> Fit:
     """`fit_ridge` on checked arguments. Iterations stop at a gap of `goal` × the null objective."""
-    if options.factors is not None and np.isin(options.factors, (0, np.inf)).all():
-        options = options._replace(factors=options.factors + 1)
-        return _with_alpha(solve_ridge(data, options, np.zeros_like(alphas), goal), alphas)
+    factors = options.factors
+    if factors is not None and not factors.all() and np.isin(factors, (0, np.inf)).all():
+        # Nothing is penalised, so this is least squares, and no column need be set apart.
+        fit = solve_ridge(data, options._replace(factors=factors + 1), 0 * alphas, goal)
+        fit.alpha = alphas if np.ndim(fit.alpha) else alphas.item()
+        return fit
     if isinstance(data, Data) and is_sparse(data.X):
         fit = _iterate(data, options, alphas, goal)
         if fit is not None:
@@ -143,11 +148,6 @@ def solve_ridge(
         decomposition = form.decompose(quick=many)
         found = *decomposition.solve(penalties), decomposition.nulls
     return make_fit(form.standard, alphas, *found)
-
-
-def _with_alpha(fit: Fit, alphas: Floats) -> Fit:
-    fit.alpha = alphas if np.ndim(fit.alpha) else alphas.item()
-    return fit
 
 
 def _factorise(

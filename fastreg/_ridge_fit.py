@@ -32,11 +32,12 @@ def make_fit(
     gaps = gaps * standard.weight
     n_iter = np.ones(len(coef), np.int64) if n_iter is None else n_iter
     if not converged.all():
-        warn_missed(np.count_nonzero(~converged), gaps[~converged].max(), advice)
-    fields = intercept, alphas, gaps, converged, n_iter
+        warn_missed(int(np.sum(~converged)), gaps[~converged].max(), advice)
+    fields: list[Any] = [coef, intercept, alphas, gaps, converged, n_iter]
     if standard.one_target:
-        return Fit(coef[0], *(field.item() for field in fields), standard.feature_names)  # type: ignore[call-arg]
-    return Fit(coef, *fields, standard.feature_names)
+        fields = [coef[0], *(field.item() for field in fields[1:])]
+    fields.append(standard.feature_names)
+    return Fit(*fields)
 
 
 def warn_missed(count: int, gap: float, advice: str) -> None:

@@ -98,8 +98,8 @@ class IterativeSolver:
         return solution
 
     def _gap(self, solution: Floats, residual: Floats, penalty: float) -> float:
-        """The gap at the residual, with a Gram matrix's rounding as the least curvature; or at 0."""
+        """The better gap of two: at zero, and at the residual, up to a Gram matrix's rounding."""
         live = self._squares > 0
         gradient = (self._backward(residual) - penalty * solution)[live]
         at_residual = np.sum(gradient**2 / np.maximum(penalty, EPSILON * self._squares[live]))
-        return float(min(at_residual, residual @ residual + penalty * (solution @ solution)))
+        return min(float(at_residual), float(residual @ residual + penalty * (solution @ solution)))

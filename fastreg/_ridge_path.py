@@ -103,7 +103,7 @@ class RidgePath(SpectralPath):
         if floors is None:
             floors = np.maximum(standard.totals - squared_norms(self._spectrum.scores), 0.0)
         self._floors = floors
-        self._spare_rows = standard.count - standard.fit_intercept - len(self.eigenvalues)
+        self._spare_rows = standard.n_rows - standard.fit_intercept - len(self.eigenvalues)
 
     def __len__(self) -> int:
         return len(self.alphas)
@@ -142,7 +142,7 @@ class RidgePath(SpectralPath):
     def gcv(self) -> Floats:
         """Generalised cross-validation: `loo` with every row's leverage set to the mean."""
         squares, spare = self._residuals(self.alphas, relative=True)
-        return self._own(squares * (self._standard.count / np.where(spare, spare, 1.0)) ** 2)
+        return self._own(squares * (self._standard.n_rows / np.where(spare, spare, 1.0)) ** 2)
 
     @cached_property
     def best(self) -> Fit:
@@ -189,10 +189,9 @@ class RidgePath(SpectralPath):
         """
         noise_var, n_features = as_number(noise_var, "noise_var"), len(self._standard.scales)
         truth = as_floats(coef, "coef")
-        shapes = (n_features,), self._own(np.empty((len(self._floors), 0))).shape[:-1]
-        if truth.shape not in (shapes[0], shapes[1] + shapes[0]):
+        if truth.shape not in ((n_features,), (*self._own(self._floors).shape, n_features)):
             raise ValueError(
-                f"coef must have one value per column ({n_features}), but its shape is {truth.shape}"
+                f"coef must have one value per column ({n_features}), not shape {truth.shape}"
             )
         require_finite(truth, "coef")
         with blas_limit(self._n_jobs):

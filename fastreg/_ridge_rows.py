@@ -7,7 +7,7 @@ Every ridge solver works on one standard form. With weights that sum to 1,
 where a is α over the total weight and the caller's coefficients are `multipliers * u`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -48,7 +48,7 @@ class Options(NamedTuple):
 class Standard(NamedTuple):
     """What leads from the standard form back to the caller's problem."""
 
-    count: int
+    n_rows: int
     weight: float
     fit_intercept: bool
     x_mean: Floats  # both means are zero without an intercept
@@ -95,7 +95,7 @@ class Rows:
         from scipy.sparse import csr_array
 
         # Only a column that is nearly all stored can have a mean that dwarfs its spread.
-        means, squares = self.column_means(self.X)
+        means, squares = self._sparse_means
         offset = means**2 > 0.9 * squares
         if offset.any():
             self.origin[offset] = self.X[[row]].toarray()[0, offset]
@@ -111,16 +111,20 @@ class Rows:
     def _sparse_means(self) -> tuple[Floats, Floats]:
         return self.shares @ self.X, self.shares @ self.squared
 
-    def column_means(self, block: Matrix) -> tuple[Floats, Floats]:
-        """The weighted means of one of `by_columns`' blocks, and of its squares."""
+    def column_means(self, blocks: Iterable[Floats] | None = None) -> tuple[Floats, Floats]:
+        """The weighted means of X − origin and of its squares, from `by_columns`' blocks."""
         if self.sparse:
             return self._sparse_means
-        squares = self.shares @ block**2 if self._weighted else squared_norms(block.T) / self.count
-        return self.shares @ block, squares
+        shares, parts = self.shares, []
+        for block in blocks or self.by_columns():
+            squares = shares @ block**2 if self._weighted else squared_norms(block.T) / self.count
+            parts.append((shares @ block, squares))
+        means, squares = np.concatenate(parts, axis=1)
+        return means, squares
 
     def variances(self) -> Floats:
-        moments = (self.column_means(block) for _, block in self.by_columns())
-        return np.concatenate([squares - means**2 for means, squares in moments])
+        means, squares = self.column_means()
+        return squares - means**2
 
     def predict(self, coef: Floats) -> Floats:
         """(X − origin)·coef"""
@@ -135,13 +139,9 @@ class Rows:
             block = X[rows if self.index is None else self.index[rows]]
             yield rows, block if self.sparse else block - self.origin
 
-    def by_columns(self) -> Iterator[tuple[slice, Matrix]]:
-        """Blocks of X less its origin. A sparse X is one block, which may be the caller's own."""
-        if self.sparse:
-            yield slice(None), self.X
-            return
-        for columns in slices(self.X.shape[1], self.count):
-            yield columns, self.columns(columns)
+    def by_columns(self) -> Iterator[Floats]:
+        """Dense blocks of X less its origin."""
+        return map(self.columns, slices(self.X.shape[1], self.count))
 
     def columns(self, which: Any) -> Floats:
         """Some columns of X less its origin, as a new dense array."""
@@ -168,9 +168,9 @@ def stack(R: Floats, block: Floats) -> tuple[Floats, Floats, Floats]:
     return lapack.dtpqrt(0, panel, R, block, overwrite_a=True, overwrite_b=True)[:3]
 
 
-def slices(count: int, width: int) -> list[slice]:
+def slices(count: int, width: int, least: int = _LEAST_BLOCK) -> list[slice]:
     """Blocks that cover `count` lines of `width` values each, sized for the cache."""
-    size = max(BLOCK_VALUES // max(width, 1), _LEAST_BLOCK)
+    size = max(BLOCK_VALUES // max(width, 1), least)
     return [slice(start, start + size) for start in range(0, count, size)]
 
 

@@ -16,6 +16,7 @@ from ._types import Booleans, Floats
 EPSILON = float(np.finfo(np.float64).eps)
 RANK_TOLERANCE = 1e-12  # a column this close to the span of others, for its norm, depends on them
 CLEAR_EIGENVALUE = 1e-8  # of the largest: below it a Gram matrix keeps too few digits
+_PREFERENCE = 7.0  # the log of the most that a large column is favoured by as a pivot
 _GRADED = 1e6  # the ratio of column norms from which only Jacobi's method keeps the small ones
 
 
@@ -109,16 +110,20 @@ def orthogonal_spectrum(matrix: Floats, targets: Floats, norms: Floats) -> Spect
 
 def _drop_null_space(R: Floats, norms: Floats) -> tuple[Floats, Floats]:
     """A square matrix and orthonormal rows whose product is the trapezoid R times `norms`."""
-    rank = len(R)
-    recipes = np.eye(*R.shape)
-    recipes[:, rank:] = scipy.linalg.solve_triangular(R[:, :rank], R[:, rank:])
+    rank, spread = len(R), np.log(norms.max() / norms.min())
+    # Other columns are written as recipes of a basis, for which large columns are preferred.
+    preference = (norms / norms.max()) ** (_PREFERENCE / max(spread, _PREFERENCE))
+    repivoted, chosen = scipy.linalg.qr(R * preference, mode="r", pivoting=True)
+    repivoted /= preference[chosen]
+    recipes = np.empty_like(R)
+    recipes[:, chosen] = scipy.linalg.solve_triangular(repivoted[:, :rank], repivoted)
     # Otherwise the rounding of a large repeated column could stand in for a small real one.
     recipes[np.abs(recipes) < RANK_TOLERANCE] = 0.0
     order = np.argsort(-norms)  # QR keeps small rows' digits if large ones come first
     Q, triangle, pivots = scipy.linalg.qr(
         (recipes * norms).T[order], mode="economic", pivoting=True
     )
-    return R[:, pivots] @ triangle.T, Q[np.argsort(order)].T
+    return R[:, chosen[pivots]] @ triangle.T, Q[np.argsort(order)].T
 
 
 def _graded_svd(square: Floats) -> tuple[Floats, Floats, Floats]:
@@ -164,9 +169,10 @@ def decompose_matrix(
 
 
 def cholesky(matrix: Floats, least_rcond: float, size: float = 0.0) -> Floats | None:
-    """The lower factor of a symmetric matrix, made in place, if it is well conditioned."""
-    norm = max(lapack.dlange("1", matrix.T), size)
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed or not lapack.dpocon(factor, norm, uplo="L")[0] >= least_rcond:
+    """The upper, column-major factor of a symmetric matrix, if it is well conditioned."""
+    try:
+        factor = np.linalg.cholesky(matrix.T).T  # unlike SciPy's, it releases the GIL
+    except np.linalg.LinAlgError:
         return None
-    return factor
+    rcond, _ = lapack.dpocon(factor, max(lapack.dlange("1", matrix.T), size))
+    return factor if rcond >= least_rcond else None

@@ -57,7 +57,7 @@ class TallForm:
             moments.feature_names,
         )
         self._free = free = options.free(multipliers > 0)
-        self._n_free = 0 if free is None else np.count_nonzero(free)
+        self._n_free = 0 if free is None else int(free.sum())
         self._live = live = multipliers.nonzero()[0]
         if free is not None:
             self._live = live = live[np.argsort(~free[live], kind="stable")]
@@ -86,10 +86,10 @@ class TallForm:
         if factor is None:
             return None
         products = self._products[targets]
-        scores = lapack.dtrtrs(factor, (products * units).T, lower=True)[0]
-        solutions = lapack.dtrtrs(factor, scores, lower=True, trans=True)[0].T * units
+        scores = lapack.dtrtrs(factor, (products * units).T, trans=True)[0]
+        solutions = lapack.dtrtrs(factor, scores)[0].T * units
         gradients = products - solutions @ self._gram - diagonal * solutions
-        gaps = squared_norms(lapack.dtrtrs(factor, (gradients * units).T, lower=True)[0].T)
+        gaps = squared_norms(lapack.dtrtrs(factor, (gradients * units).T, trans=True)[0].T)
         nulls = self.standard.totals[targets] - squared_norms(scores[: self._n_free].T)
         return self._scatter(solutions), gaps, nulls
 
@@ -140,8 +140,8 @@ class TallForm:
             noise = 10 * RANK_TOLERANCE * np.sqrt(self._gram.diagonal().min())
             if self.rows is None:
                 return None
-            images = self._images(self._scatter(doubtful))
-            if sum(squared_norms(image.T) for _, image in images).max() > noise**2:  # type: ignore[union-attr]
+            squares = [squared_norms(part.T) for _, part in self._images(self._scatter(doubtful))]
+            if np.sum(squares, axis=0).max() > noise**2:
                 return None
         left = vectors.T / values
         expand, image = expand_by(self._scatter(vectors)), (vectors, self._gram, left)

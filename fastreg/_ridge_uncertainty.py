@@ -117,8 +117,9 @@ class BiasVariance:
         """Draw all three against the degrees of freedom; several targets are averaged."""
         from ._ridge_plot import plot_bias_variance
 
-        curves = (np.atleast_2d(c).mean(axis=0) for c in (self.bias2, self.variance, self.error))
-        return plot_bias_variance(self._df, *curves, ax=ax)
+        curves = self.bias2, self.variance, self.error
+        bias2, variance, error = (np.atleast_2d(curve).mean(axis=0) for curve in curves)
+        return plot_bias_variance(self._df, bias2, variance, error, ax)
 
     def __repr__(self) -> str:
         return f"BiasVariance({len(self._df)} alphas, least error {self.error.min():.6g})"

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from ._checks import require_memory
 from ._data import Data
@@ -25,7 +25,7 @@ from ._types import Floats, Integers, Matrix
 
 _LEAST_RCOND = 1e-9
 _SURELY_USABLE = 1e200  # a column's mean square; past it, or NaN, its values are looked at
-_HARMLESS_ORIGIN = 100  # standard deviations: up to this, a product need not subtract it
+_PRODUCT_COLUMNS = 2048  # enough that adding up the blocks' n × n products costs little
 
 
 class WideForm:
@@ -37,10 +37,26 @@ class WideForm:
     def __init__(self, data: Data, options: Options, *, keep: bool = False) -> None:
         with np.errstate(over="ignore", invalid="ignore"):  # bad values are refused by name
             self.rows = rows = Rows(data, options.fit_intercept)
-            self._kept: list[tuple[slice, Matrix]] | None = [] if keep else None
-            self._offset, squares, scales = self._read(data, options)
-        self._product = self._choose_product(squares)
+            kept = list(rows.by_columns()) if keep and not rows.sparse else None
+            means, squares = rows.column_means(kept)
+            if not (squares + rows.origin**2 < _SURELY_USABLE).all():
+                data.require_finite()
+        self._offset = means * options.fit_intercept
+        variances = squares = np.maximum(squares - self._offset**2, 0.0)
+        if options.standardize and not options.fit_intercept:
+            variances = Rows(data, True).variances()
+        scales = options.scales(variances)
         multipliers = (squares > 0) / scales
+        self._scaled = options.standardize or options.factors is not None
+        self._in_place = _may_skip_origin(rows, squares)
+        # v ↦ v·(X − origin), for any v that sums to zero if there is an origin
+        self._product: Callable[[Floats], Floats]
+        if keep:
+            self._product = partial(_times_blocks, kept or [rows.X.copy()])
+        elif self._in_place or rows.sparse:
+            self._product = expand_by(rows.X)
+        else:
+            self._product = lambda vectors: _times_blocks(rows.by_columns(), vectors)
         self.standard = Standard(
             rows.count,
             rows.weight,
@@ -67,41 +83,6 @@ class WideForm:
         self.targets = self.project(rows.targets)
         self.nulls = squared_norms(self.targets)
 
-    def _read(self, data: Data, options: Options) -> tuple[Floats, Floats, Floats]:
-        """The columns' offsets, mean squares and scales, in a pass that also sums dense BBᵀ."""
-        rows, p = self.rows, data.X.shape[1]
-        offset, squares, scales = np.zeros(p), np.empty(p), np.empty(p)
-        self._products = None if rows.sparse else np.zeros((rows.count, rows.count), order="F")
-        # Standard deviations are about the mean even where the fit has no intercept.
-        off_centre = options.standardize and not options.fit_intercept
-        variances = Rows(data, True).variances() if off_centre else squares
-        for columns, block in rows.by_columns():
-            means, squares[columns] = rows.column_means(block)
-            if options.fit_intercept:
-                offset[columns] = means
-                squares[columns] = np.maximum(squares[columns] - means**2, 0.0)
-            factors = None if options.factors is None else options.factors[columns]
-            scales[columns] = options._replace(factors=factors).scales(variances[columns])
-            if self._kept is not None:
-                self._kept.append((columns, block.copy() if rows.sparse else block))
-            if self._products is not None:
-                if options.standardize or factors is not None:
-                    block = block * ((True if factors is None else factors > 0) / scales[columns])
-                add_outer(self._products, block)
-        if not (squares + offset**2 + rows.origin**2 < _SURELY_USABLE).all():
-            data.require_finite()
-        return offset, squares, scales
-
-    def _choose_product(self, squares: Floats) -> Callable[[Floats], Floats]:
-        """v ↦ v·(X − origin), for any v that sums to zero if there is an origin."""
-        rows = self.rows
-        if self._kept is not None:
-            return partial(_times_blocks, self._kept)
-        in_place = rows.index is None and rows.X.dtype == np.float64
-        if in_place and (rows.origin**2 <= _HARMLESS_ORIGIN**2 * squares)[squares > 0].all():
-            return expand_by(rows.X)
-        return lambda vectors: _times_blocks(rows.by_columns(), vectors)
-
     def project(self, vectors: Floats) -> Floats:
         """Rows of length n, less what the intercept and the unpenalised columns fit."""
         return vectors - vectors @ self._fitted.T @ self._fitted
@@ -113,13 +94,9 @@ class WideForm:
     @cached_property
     def _kernel(self) -> tuple[Floats, float]:
         """BBᵀ, and the size of its entries before the projection."""
-        kernel, roots, fitted = self._products, self.rows.roots, self._fitted
-        if kernel is None:
-            require_memory(4 * len(roots) ** 2, "the Gram matrix of X's rows", "use fit_ridge")
-            scaled = self.rows.X.tocsr() * self.penalised
-            kernel = (scaled @ scaled.T).toarray(order="C")
-        else:
-            kernel = kernel.T + np.triu(kernel, 1)
+        roots, fitted = self.rows.roots, self._fitted
+        require_memory(4 * len(roots) ** 2, "the Gram matrix of X's rows", "use fit_ridge")
+        kernel = self._row_products()
         kernel *= roots
         kernel *= roots[:, None]
         size = kernel.diagonal().max()
@@ -127,6 +104,21 @@ class WideForm:
         overlap -= 0.5 * (overlap @ fitted.T) @ fitted
         kernel -= np.vstack([fitted, overlap]).T @ np.vstack([overlap, fitted])
         return kernel, size
+
+    def _row_products(self) -> Floats:
+        """The products of the scaled rows, which may be off by any shift that centring removes."""
+        rows, X = self.rows, self.rows.X
+        if rows.sparse:
+            scaled = X.tocsr() * self.penalised
+            return (scaled @ scaled.T).toarray(order="C")
+        if self._in_place and not self._scaled:
+            return X @ X.T
+        products = np.zeros((rows.count, rows.count))
+        for columns in slices(X.shape[1], rows.count, _PRODUCT_COLUMNS):
+            block = rows.columns(columns)
+            block *= self.penalised[columns]
+            products += block @ block.T
+        return products
 
     def solve(self, penalty: float, targets: Any) -> tuple[Floats, Floats, Floats] | None:
         """Some targets' u, gaps and null objectives; None if Cholesky would lose too much."""
@@ -141,7 +133,7 @@ class WideForm:
         if factor is None:
             return None
         b = self.targets[targets]
-        duals = lapack.dpotrs(factor, b.T, lower=True)[0].T
+        duals = lapack.dpotrs(factor, b.T)[0].T
         solutions = self.times(duals)
         if self.complete:
             self.complete(solutions, targets=targets)
@@ -208,14 +200,16 @@ class WideForm:
         return values[clear], vectors[clear]
 
 
-def add_outer(total: Floats, block: Floats) -> None:
-    """Add block·blockᵀ to the upper triangle of a column-major `total`."""
-    by_rows = block.flags.c_contiguous
-    blas.dsyrk(1.0, block.T if by_rows else block, 1.0, total, trans=by_rows, overwrite_c=True)
+def _may_skip_origin(rows: Rows, squares: Floats) -> bool:
+    """Whether BLAS can read X as it is, and lose no more than a few digits to its means."""
+    X, origins = rows.X, rows.origin**2
+    if rows.sparse or rows.index is not None or X.dtype != np.float64 or not X.flags.forc:
+        return False
+    return origins.sum() <= 100 * squares.sum() and (origins <= 1e4 * squares)[squares > 0].all()
 
 
-def _times_blocks(blocks: Iterable[tuple[slice, Matrix]], vectors: Floats) -> Floats:
-    return np.concatenate([vectors @ block for _, block in blocks], axis=-1)
+def _times_blocks(blocks: Iterable[Matrix], vectors: Floats) -> Floats:
+    return np.concatenate([vectors @ block for block in blocks], axis=-1)
 
 
 def _expand(
