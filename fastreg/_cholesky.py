@@ -19,9 +19,9 @@ SMALLEST = float(np.finfo(np.float64).smallest_normal)
 _NOT_FLOATS = "L must be a writable 2-D array of float64 or float32, since it is changed in place"
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], *fastmath: str) -> Any:
     """Compile on first use, free of the GIL, and keep the code on disk if there is a place."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    options: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", *fastmath}}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable

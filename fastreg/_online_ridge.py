@@ -162,7 +162,7 @@ class OnlineRidge(Stored):
 
     def _remove(self, summary: Summary, data: Data) -> Summary:
         factor, stats, peaks = summary.factor, summary.stats, summary.peaks
-        for rows, weights in _blocks(data):
+        for rows, weights in _blocks(data, _stream.rows_per_call(factor)):
             held = _stream.absorb_rows(factor, stats, summary.weight, rows, -weights, self._centre)
             if math.isnan(held):
                 raise ValueError(
@@ -212,11 +212,11 @@ def _count_rows(data: Data) -> int:
     return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
 
 
-def _blocks(data: Data) -> Iterator[tuple[Floats, Floats]]:
+def _blocks(data: Data, size: int = _BLOCK_ROWS) -> Iterator[tuple[Floats, Floats]]:
     """Dense copies of [X, y], a few rows at a time, with their weights."""
     sparse = is_sparse(data.X)
     X = data.X.tocsr() if sparse else data.X
-    for block in split(len(data.Y), _BLOCK_ROWS):
+    for block in split(len(data.Y), size):
         own = slice(block.start, block.stop)
         rows = np.empty((len(block), X.shape[1] + 1))
         rows[:, :-1] = X[own].toarray() if sparse else X[own]

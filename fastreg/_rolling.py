@@ -18,6 +18,7 @@ from ._stream import (
     has_shrunk,
     intercept_of,
     raise_peaks,
+    rows_per_call,
     solve,
 )
 from ._types import Floats, MatrixLike, Names
@@ -27,7 +28,6 @@ from ._types import Floats, MatrixLike, Names
 # _MOST_SHRINKAGE, and in any case after _MOST_WINDOWS windows' worth of steps.
 _MOST_SHRINKAGE = 1e3
 _MOST_WINDOWS = 32
-_WORK_PER_CALL = 2**25  # entries of the factor swept between two chances for Ctrl-C
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,7 +104,7 @@ def _advance(
     Returns where to go on from, and whether the last window is left for `solve`.
     """
     row = np.empty(X.shape[1] + 1)
-    for _ in range(_WORK_PER_CALL // (factor.size + 100) + 1):
+    for _ in range(rows_per_call(factor)):
         if t == len(X):
             break
         if t == start:

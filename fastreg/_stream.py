@@ -24,6 +24,13 @@ ORIGIN, OFFSET, SQUARES = range(3)
 _SUSPECT_PIVOT = 1e-8  # of its column's norm: below this the singular values decide the rank
 _RANK_TOLERANCE = 1e-12
 _PANEL_COLUMNS = 16
+_NEAR_COLUMNS = 32
+
+
+@kernel
+def rows_per_call(factor: Floats) -> int:
+    """How many rows compiled code may absorb between two chances for Ctrl-C."""
+    return 2**25 // (factor.size + 100) + 1
 
 
 @kernel
@@ -134,6 +141,16 @@ def intercept_of(stats: Floats, coef: Floats) -> float:
     return intercept
 
 
+def _dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for j in span(0, len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+_vector_dot = kernel(_dot, "reassoc")  # the other kernels depend on the order of their sums
+
+
 @kernel
 def back_substitute(factor: Floats, stats: Floats, coef: Floats) -> bool:
     """Solve Rw = z into `coef`. False if R may be singular, other than by a column of zeros."""
@@ -142,8 +159,12 @@ def back_substitute(factor: Floats, stats: Floats, coef: Floats) -> bool:
     for k in range(p - 1, -1, -1):
         pivot, rest = factor[k, k], factor[k, p]
         sound &= pivot * pivot >= _SUSPECT_PIVOT**2 * stats[SQUARES, k]
-        for back in span(1, p - k):  # the newest coefficient last, so the sum need not wait for it
-            j = np.uintp(p) - back
+        far = min(k + _NEAR_COLUMNS, p)
+        if far < p:
+            rest -= _vector_dot(factor[k, far:p], coef[far:])
+        # The newest coefficients last and one by one, so that most of the sum need not wait.
+        for back in span(1, far - k):
+            j = np.uintp(far) - back
             rest -= factor[k, j] * coef[j]
         coef[k] = rest * (1 / pivot) if pivot >= SMALLEST else 0.0
     return sound

@@ -62,7 +62,7 @@ def test_equals_fit_ridge_after_every_row(alpha, fit_intercept, forget):
 
 @given(
     sizes=st.lists(st.sampled_from([0, 1, 2, 9, 150, 1100]), min_size=1, max_size=5),
-    p=st.integers(1, 20),
+    p=st.integers(1, 20) | st.just(70),
     alpha=st.sampled_from([0.0, 0.01, 50.0]),
     fit_intercept=st.booleans(),
     forget=st.sampled_from([1.0, 0.999, 0.7]),
