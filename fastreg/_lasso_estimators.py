@@ -152,6 +152,8 @@ class _CrossValidated(_Options):
         is_count = isinstance(self.alphas, numbers.Integral)
         alphas = self.alphas if is_count else check_alphas(self.alphas, allow_zero=True)
         ratios = np.atleast_1d(getattr(self, "l1_ratio", 1.0))
+        if not len(ratios):
+            raise ValueError("l1_ratio must hold at least one value")
         solve = partial(
             cv_path,
             cv=self._folds(X, y, sample_weight, params),

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
-from ._checks import as_factors, as_floats, as_weights
+from ._checks import as_factors, as_floats, as_weights, is_sparse
 from ._data import Data, check_data
 from ._estimator_base import (
     FURTHER_KEYWORDS,
@@ -78,7 +78,9 @@ class Ridge(_Tagged, linear_model.Ridge):
             )
         set_solution(self, X, y, [fit.coef for fit in fits], [fit.intercept for fit in fits])
         self.n_iter_ = np.maximum(np.ravel([fit.n_iter for fit in fits]), 1)
-        self.solver_ = "fastreg"
+        self.solver_ = self.solver
+        if self.solver == "auto":  # scikit-learn's choice, so that it can be passed back to either
+            self.solver_ = "lbfgs" if self.positive else "sparse_cg" if is_sparse(X) else "cholesky"
         return self
 
     def _free(self, data: Data, alphas: Floats) -> Fit:
