@@ -119,11 +119,9 @@ def _drop_null_space(R: Floats, norms: Floats) -> tuple[Floats, Floats]:
     recipes[:, chosen] = scipy.linalg.solve_triangular(repivoted[:, :rank], repivoted)
     # Otherwise the rounding of a large repeated column could stand in for a small real one.
     recipes[np.abs(recipes) < RANK_TOLERANCE] = 0.0
-    order = np.argsort(-norms)  # QR keeps small rows' digits if large ones come first
-    Q, triangle, pivots = scipy.linalg.qr(
-        (recipes * norms).T[order], mode="economic", pivoting=True
-    )
-    return R[:, chosen[pivots]] @ triangle.T, Q[np.argsort(order)].T
+    # With the basis first, no reflection moves a small column's digits into a large one's row.
+    Q, triangle = np.linalg.qr((recipes * norms).T[chosen])
+    return R[:, chosen[:rank]] @ triangle.T, Q[np.argsort(chosen)].T
 
 
 def _graded_svd(square: Floats) -> tuple[Floats, Floats, Floats]:
