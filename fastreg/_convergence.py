@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,10 @@ from numpy.typing import NDArray
 
 class ConvergenceWarning(UserWarning):
     """Some fits missed `tol`. They keep their best iterate and its true gap."""
+
+
+# The estimators warn with a subclass that scikit-learn's filters also match.
+category: ContextVar[type[Warning]] = ContextVar("category", default=ConvergenceWarning)
 
 
 def missed(records: NDArray[Any]) -> NDArray[Any]:
@@ -36,7 +41,7 @@ def warn_unconverged(
     warnings.warn(
         f"{len(points)} {'fit' if len(points) == 1 else 'fits'} missed tol; the largest duality "
         f"gap is {worst['gap']:.3g}, at alpha = {worst['alpha']:.6g}. {advice}",
-        ConvergenceWarning,
+        category.get(),
         stacklevel=caller_level(),
     )
 
