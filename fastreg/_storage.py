@@ -230,7 +230,7 @@ def _read_sizes(reader: Reader, name: str, shape: tuple[int, ...]) -> Floats:
 
 def _read_count(reader: Reader) -> int:
     count = int(reader.array("count", "i", ()))
-    require(count >= 0, "count is negative")
+    require(0 <= count <= 2**53, "count must be between 0 and 2**53")
     return count
 
 

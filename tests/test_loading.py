@@ -142,6 +142,7 @@ def test_a_file_cut_anywhere_is_named_as_truncated(tmp_path):
         ("moments", {"cov_xx": -np.eye(3)}, "negative variance"),
         ("moments", {"cov_xx": 9 * np.tri(3)}, "not symmetric"),
         ("moments", {"var_y": 0.0}, "correlation of column 0 is above 1"),
+        ("moments", {"count": 2**62}, "count must be between"),
         ("moments", {"weight": 0.0}, "only one of count and weight"),
         ("online", {"factor": np.eye(3)}, "factor has shape"),
         ("online", {"factor": np.ones((3, 4))}, "upper triangular"),
