@@ -2,7 +2,6 @@
 
 import contextlib
 import numbers
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,13 +29,11 @@ class ConvergenceWarning(exceptions.ConvergenceWarning, _convergence.Convergence
 @contextlib.contextmanager
 def sklearn_warnings() -> Iterator[None]:
     """Give the functions' warning scikit-learn's class."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", _convergence.ConvergenceWarning)
+    token = _convergence.category.set(ConvergenceWarning)
+    try:
         yield
-    for warning in caught:
-        is_ours = warning.category is _convergence.ConvergenceWarning
-        category = ConvergenceWarning if is_ours else warning.category
-        warnings.warn_explicit(str(warning.message), category, warning.filename, warning.lineno)
+    finally:
+        _convergence.category.reset(token)
 
 
 def array_checks(X: MatrixLike) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`Ridge` and `RidgeCV`, built like the lasso's estimators."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 
-from ._checks import as_factors, as_floats, as_weights, is_sparse
+from ._checks import as_factors, as_floats, is_sparse
 from ._data import Data, check_data
 from ._estimator_base import (
     FURTHER_KEYWORDS,
@@ -24,11 +25,13 @@ from ._estimator_base import (
 from ._path import fit
 from ._results import Fit
 from ._ridge import _as_target_alphas, check_options, ridge_path, solve_ridge
-from ._types import Floats, MatrixLike
+from ._ridge_few import few_errors
+from ._ridge_rows import Options
+from ._types import Floats, Integers, MatrixLike
 
-# Iterations aim for a gap of tol² times the null objective, but between these two.
+# Iterations aim for a gap of tol² times the null objective, but between these limits.
 _GOALS = 1e-18, 1e-8
-_BOUNDED_TOL = 1e-12
+_BOUNDED_TOLS = 1e-13, 1e-8
 
 
 class _Tagged:
@@ -104,7 +107,7 @@ class Ridge(_Tagged, linear_model.Ridge):
                 sample_weight=data.weights,
                 penalty_factor=self.penalty_factor,
                 bounds=bounds,
-                tol=_BOUNDED_TOL,
+                tol=np.clip(self.tol**2, *_BOUNDED_TOLS),
                 max_iter=self.max_iter or 100_000,
             )
             for target, alpha in zip(data.Y.T, alphas, strict=True)
@@ -148,20 +151,19 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
 
     def _leave_one_out(self, X: MatrixLike, y: Any, sample_weight: Any, alphas: Floats) -> None:
         X, y = check_rows(self, X, y)
-        weights = as_weights(sample_weight, len(y))
-        options = {"fit_intercept": self.fit_intercept, "standardize": self.standardize}
+        data = check_data(X, y, sample_weight)
+        options = check_options(self.fit_intercept, self.standardize)
         with sklearn_warnings():
-            path = ridge_path(X, y, alphas=alphas, sample_weight=weights, **options)
+            errors, fit_at = few_errors(data, options, alphas) or _path_errors(
+                data, options, alphas
+            )
             # scikit-learn divides by the number of rows, not by their total weight.
-            scores = -np.atleast_2d(path.loo) * (1.0 if weights is None else weights.mean())
-            if self.alpha_per_target and len(scores) > 1:
-                best, self.best_score_ = path.best, scores.max(axis=1)
-                self.alpha_ = best.alpha
-            else:
-                # In the caller's order, so that the first of equal scores wins.
-                means = scores.mean(axis=0)[np.searchsorted(-path.alphas, -alphas)]
-                self.alpha_, self.best_score_ = float(alphas[means.argmax()]), means.max()
-                best = path.at(self.alpha_)
+            scores = -errors * (1.0 if data.weights is None else data.weights.mean())
+            if not self.alpha_per_target or len(scores) == 1:
+                scores = scores.mean(axis=0)
+            choices = scores.argmax(axis=-1)
+            best = fit_at(np.broadcast_to(choices, len(errors)))
+        self.alpha_, self.best_score_ = alphas[choices], scores.max(axis=-1)
         set_solution(self, X, y, best.coef, best.intercept)
 
     def _score_rows(
@@ -193,3 +195,13 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
         best = search.fit(X, y, **params).best_estimator_
         self.alpha_, self.best_score_ = best.alpha, search.best_score_
         self.coef_, self.intercept_ = best.coef_, best.intercept_
+
+
+def _path_errors(
+    data: Data, options: Options, alphas: Floats
+) -> tuple[Floats, Callable[[Integers], Fit]]:
+    """What `few_errors` gives, for any data and alphas."""
+    flags = {"fit_intercept": options.fit_intercept, "standardize": options.standardize}
+    path = ridge_path(data.X, data.Y, alphas=alphas, sample_weight=data.weights, **flags)
+    in_given_order = np.searchsorted(-path.alphas, -alphas)
+    return path.loo[:, in_given_order], lambda choices: path._fit(alphas[choices])

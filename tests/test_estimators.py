@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model as theirs
 from sklearn.base import clone
 
+import fastreg
 from fastreg import linear_model as ours
 
 TIGHT = {"tol": 1e-13, "max_iter": 1_000_000}
@@ -120,6 +121,23 @@ class TestLikeScikitLearn:
     def test_ridge_cross_validation(self, params, weights):
         assert_like_theirs("RidgeCV", {"alphas": [30.0, 0.1, 1000.0, 3.0]} | params, X, Y, weights)
 
+    @given(
+        n_rows=st.integers(3, 15),
+        alphas=st.lists(
+            st.sampled_from(np.geomspace(1e-3, 1e3, 9).tolist()), min_size=1, unique=True
+        ),
+        seed=st.integers(0, 999),
+        intercept=st.booleans(),
+        sparse=st.booleans(),
+        per_target=st.booleans(),
+    )
+    def test_leave_one_out_on_wide_data(self, n_rows, alphas, seed, intercept, sparse, per_target):
+        X, Y, weights = make_data(n_rows, 15, seed)
+        params = {"alphas": alphas, "fit_intercept": intercept, "alpha_per_target": per_target}
+        assert_like_theirs(
+            "RidgeCV", params, scipy.sparse.csr_array(X) if sparse else X, Y, weights
+        )
+
     def test_an_alpha_for_each_target(self):
         assert_like_theirs("Ridge", {"alpha": np.array([0.0, 5.0, 500.0])}, X, Y)
 
@@ -133,6 +151,18 @@ class TestLikeScikitLearn:
         for part in (1, 2):
             assert_allclose(own[part], expected[part], atol=1e-6, strict=True)
         assert len(own[3]) == len(expected[3])
+
+
+@pytest.mark.parametrize("alpha", [1e-12, 1e-4, 1e6])
+@pytest.mark.parametrize("first_weight", [0, 1, 1e9])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_single_alpha_scores_as_on_the_ridge_path(alpha, first_weight, standardize):
+    X, Y, weights = make_data(10, 30)
+    X[1], weights[0] = X[2], first_weight
+    model = ours.RidgeCV([alpha], standardize=standardize).fit(X, Y, weights)
+    path = fastreg.ridge_path(X, Y, alphas=[alpha], standardize=standardize, sample_weight=weights)
+    assert_allclose(model.best_score_, -path.loo.mean() * weights.mean(), rtol=1e-8)
+    assert_allclose(model.coef_, path[0].coef, atol=1e-8)
 
 
 @pytest.mark.parametrize("tol", [1e-2, 1e-4, 1e-8])

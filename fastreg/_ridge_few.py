@@ -1,0 +1,57 @@
+"""Leave-one-out errors of wide data at a few penalties, by a Cholesky factor for each.
+
+A factor and its inverse cost about a tenth of the eigendecomposition that `ridge_path` makes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ._data import Data
+from ._results import Fit
+from ._ridge_fit import make_fit
+from ._ridge_rows import Options, squared_norms
+from ._ridge_spectrum import cholesky
+from ._ridge_wide import WideForm
+from ._types import Floats, Integers
+
+_MOST_ALPHAS = 5
+_LEAST_RCOND = 1e-7
+
+
+def few_errors(
+    data: Data, options: Options, alphas: Floats
+) -> tuple[Floats, Callable[[Integers], Fit]] | None:
+    """The errors, of shape (T, L), and a way to fit each target at the alpha of a given number.
+
+    None if the data is tall, the alphas are many, or a factor would lose too many digits.
+    """
+    if len(alphas) > _MOST_ALPHAS or not 1 < len(data.Y) <= data.X.shape[1]:
+        return None
+    form = WideForm(data, options)
+    (kernel, size), fitted, b = form._kernel, form._fitted, form.targets
+    penalties = alphas / form.standard.weight
+    leverages = squared_norms(fitted.T)  # the intercept's alone
+    if leverages.max() > 0.9:
+        return None
+    errors, duals = np.empty((len(b), len(alphas))), np.empty((len(alphas), *b.shape))
+    for index, penalty in enumerate(penalties):
+        # The intercept's direction is given the eigenvalue `size`, and then taken out again.
+        matrix = (size * fitted.T) @ fitted + kernel
+        matrix.flat[:: len(matrix) + 1] += penalty
+        factor = cholesky(matrix, _LEAST_RCOND, size)
+        if factor is None:
+            return None
+        duals[index] = lapack.dpotrs(factor, b.T)[0].T
+        inverse = np.triu(lapack.dtrtri(factor, overwrite_c=True)[0])
+        # Over the penalty, the duals are the residuals and this is 1 − h.
+        slack = squared_norms(inverse) - leverages / (size + penalty)
+        errors[:, index] = squared_norms(duals[index] / slack)
+
+    def fit_at(choices: Integers) -> Fit:
+        chosen = duals[choices, range(len(b))]
+        gaps = squared_norms(b - chosen @ kernel - penalties[choices, None] * chosen)
+        return make_fit(form.standard, alphas[choices], form.times(chosen), gaps, form.nulls)
+
+    return errors, fit_at
