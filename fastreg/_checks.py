@@ -62,10 +62,12 @@ def as_alphas(alphas: Any) -> int | Floats:
     """A number of grid points, or the given penalties in falling order."""
     if isinstance(alphas, int | np.integer):
         return as_count(alphas, "alphas", 1, MAX_ALPHAS)
+    if isinstance(alphas, range):  # it may be too long to write out
+        as_count(len(alphas), "the number of alphas", 1, MAX_ALPHAS)
     values = as_floats(alphas, "alphas")
     if values.ndim == 0:
         raise TypeError(
-            f"alphas must be an int (how many) or a sequence (which); for one value write [{alphas}]"
+            f"alphas must be an int (how many) or a sequence (which); for one write [{alphas}]"
         )
     if values.ndim != 1 or not 1 <= len(values) <= MAX_ALPHAS:
         raise ValueError(
@@ -148,8 +150,7 @@ def as_matrix(X: MatrixLike, name: str = "X", *, allow_no_rows: bool = False) ->
     n_rows, n_columns = matrix.shape
     if n_columns == 0 or (n_rows == 0 and not allow_no_rows):
         raise ValueError(f"{name} has no {'rows' if n_columns else 'columns'}")
-    if n_rows > MAX_DIMENSION or n_columns > MAX_DIMENSION:
-        raise ValueError(f"{name} has shape {matrix.shape}; each dimension must be under 2**31")
+    require_dimensions(n_rows, n_columns, name)
     if sparse:
         from ._sparse_input import as_compressed
 
@@ -199,6 +200,13 @@ def require_finite(array: Matrix, name: str, names: Names = None) -> None:
     else:
         cause = f"{value:g}, which is too large (sums of squares would overflow),"
     raise ValueError(f"{name} holds {cause}{_place(index, names)}")
+
+
+def require_dimensions(n_rows: int, n_columns: int, name: str) -> None:
+    if n_rows > MAX_DIMENSION or n_columns > MAX_DIMENSION:
+        raise ValueError(
+            f"{name} has shape {n_rows, n_columns}; each dimension must be under 2**31"
+        )
 
 
 def require_memory(n_floats: float, what: str, advice: str) -> None:

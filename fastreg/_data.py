@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._checks import as_floats, as_matrix, as_weights, feature_names, require_finite
+from ._checks import (
+    as_floats,
+    as_matrix,
+    as_weights,
+    feature_names,
+    require_dimensions,
+    require_finite,
+)
 from ._types import Floats, Matrix, MatrixLike, Names
 
 
@@ -35,6 +42,8 @@ def check_data(
         raise ValueError(f"{y_name} must be 1-D, or 2-D with a column per target, not {Y.shape}")
     if len(Y) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {y_name} has {len(Y)}")
+    if Y.ndim == 2:
+        require_dimensions(n_rows, Y.shape[1], y_name)
     require_finite(Y, y_name)
     weights = as_weights(sample_weight, n_rows, allow_all_zero=allow_empty)
     data = Data(matrix, Y if Y.ndim == 2 else Y[:, None], weights, names, Y.ndim == 1)
