@@ -74,9 +74,8 @@ def _batch_of_one(X, y, sample_weight=None, **options):
 
 
 def _gap_at_zero(X, y, **options):
-    return duality_gap(
-        X, y, np.zeros(X.shape[-1] if hasattr(X, "shape") else len(X[0])), 1, **options
-    )
+    n_features = len(X[0]) if isinstance(X, list) else X.shape[-1]
+    return duality_gap(X, y, np.zeros(n_features), 1, **options)
 
 
 def _through_moments(X, y, sample_weight=None, **options):
@@ -88,7 +87,7 @@ def _short(function, result, **defaults):
 
 
 _SHORT = {"alphas": 4, "eps": 0.2}
-# Every function that takes rows, as `call(X, y, **options)`, giving numbers that depend on them all.
+# Every function that takes rows, as `call(X, y, **options)` with an array for its result.
 CALLS = {
     "fit_path": _short(fit_path, lambda path: path.predict(np.eye(path.coef.shape[1]))),
     "fit": lambda X, y, **options: fit(X, y, 0.1, **options).predict(X),

@@ -50,11 +50,11 @@ LIMITS = {
     "fit_path(sparse.coo_array((3, 2**40)), y)": r"X has shape .* under 2\*\*31",
     "cv_path(ones(2**31, 1), ones(2**31))": r"X has shape .* under 2\*\*31",
     "Moments.from_data(ones(3, 2**31), y)": r"X has shape .* under 2\*\*31",
-    "fit_batch(ones(2, 3, 2**31), ones(2, 3))": r"problem 0 .* under 2\*\*31",
+    "fit_batch(ones(1, 1, 2**31), ones(1, 1))": r"problem 0 .* under 2\*\*31",
     "fit_paths(X, ones(3, 2**31))": r"Y has shape .* under 2\*\*31",
     "fit_path(X, y, alphas=10**12)": "alphas must be at most 1,000,000",
     "fit_path(X, y, alphas=ones(10**10))": "alphas must be a sequence of 1 to 1,000,000",
-    "fit_path(X, y, alphas=range(10**10))": "alphas must be a sequence of 1 to 1,000,000",
+    "fit_path(X, y, alphas=range(10**10))": "number of alphas must be at most 1,000,000",
     "cv_path(X, y, cv=10**12)": "cv asks for .* only 3 rows",
     "stability_selection(X, y, n_resamples=10**12)": "n_resamples must be at most",
     "stability_selection(wide, y, alphas=10**6, n_jobs=1)": "table of frequencies needs",
@@ -91,7 +91,7 @@ def test_a_documented_limit_is_refused(outcomes, code):
     [
         ((150, 5000), "fit_path(X, y, relax=0.5, coef_init=X[0], **options).coef"),
         ((300, 300), "fit_path(X, y, l1_ratio=0.1, sample_weight=y, **options).coef"),
-        ((150, 3000), "fit_path(sparse.csc_array(X), y, **options).coef"),
+        ((150, 3000), "fit_path(csc, y, **options).coef"),
         ((100, 3000), "fit_batch([X, X[:50]], [y, y[:50]], **options)[1].coef"),
         ((2000, 100), "cv_paths(X, np.c_[y, y], cv=2, **options).mse"),
     ],
@@ -102,18 +102,21 @@ def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing(shape, call):
         import gc, itertools, tracemalloc
         rng = np.random.default_rng(0)
         X, y, options = rng.random({shape}), rng.random({shape[0]}), dict(alphas=8, n_jobs=1)
+        csc = sparse.csc_array(X)
         expected = {call}
+
+        def fail_until_it_fits():
+            for failures in itertools.count():
+                with contextlib.suppress(MemoryError), room_for(1e5 * 1.15**failures):
+                    return failures, int(np.array_equal({call}, expected))
+
+        # Each new place of failure leaves a code object for its traceback, so count a second round.
+        fail_until_it_fits()
         tracemalloc.start()
-        for failures in itertools.count():
-            try:
-                with room_for(2e5 * 1.1**failures):
-                    same = np.array_equal({call}, expected)
-                break
-            except MemoryError:
-                pass
+        outcome = fail_until_it_fits()
         gc.collect()
-        print(failures, int(same), tracemalloc.get_traced_memory()[0])
+        print(*outcome, tracemalloc.get_traced_memory()[0])
     """
     failures, same, leaked = map(int, run_python(CAP, attempts, **ENVIRONMENT).split())
     assert failures >= 5 and same
-    assert leaked < 40_000
+    assert leaked < 30_000

@@ -61,11 +61,17 @@ def test_parts_merge_in_any_order_to_the_moments_of_the_whole(problem, n_parts, 
 
 
 @each_layout
-@pytest.mark.parametrize("shape", [(30_001, 7), (3001, 130)], ids=str)
+@pytest.mark.parametrize("shape", [(80_001, 7), (4101, 130)], ids=str)
 def test_many_blocks_of_rows_with_a_drifting_mean(storage, shape):
     problem = make_problem(*shape, sample_weight=np.arange(shape[0]) % 5)
     problem = problem.but(X=problem.X + 1.7e9 + np.arange(shape[0])[:, None])
     assert_moments(moments_of(problem, storage), problem)
+
+
+def test_a_sparse_product_in_several_pieces(monkeypatch):
+    monkeypatch.setattr("fastreg._sparse_moments._PIECE_WORK", 1000)
+    problem = make_problem(400, 101, density=0.03, sample_weight=np.arange(400) % 5)
+    assert_moments(moments_of(problem, "sparse"), problem)
 
 
 def test_one_row_at_a_time_keeps_the_exact_variance():

@@ -91,9 +91,8 @@ def test_calls_from_several_threads_give_the_serial_results():
 
     def run(job):
         call, problem = job
-        return call(problem.X, problem.y, **{"n_jobs": 1} if call in threaded else {})
+        return call(problem.X, problem.y)
 
-    threaded = [CALLS[name] for name in ("fit_path", "fit_paths", "cv_path", "cv_paths")]
     jobs = [(call, problem) for problem in problems for call in CALLS.values()]
     with threadpool_limits(1, "blas"):
         expected = list(map(run, jobs))
@@ -175,6 +174,8 @@ def test_memory_stays_flat_over_calls_and_failures(call):
             with contextlib.suppress(ValueError):
                 call(spoilt, wide.y)
         gc.collect()
+        # A bounded cache in Python keeps the attribute names that libraries build as they run.
+        (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0], sys.getrefcount(wide.X), sys.getrefcount(spoilt)
 
     tracemalloc.start()
@@ -183,4 +184,4 @@ def test_memory_stays_flat_over_calls_and_failures(call):
     finally:
         tracemalloc.stop()
     assert later_references == references
-    assert after - before < 8000  # NumPy's and Python's caches of small blocks
+    assert after - before < 2000
