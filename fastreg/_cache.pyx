@@ -102,8 +102,8 @@ cdef void load(const Design* design, const int* columns, Py_ssize_t m, Py_ssize_
     cdef Py_ssize_t c
     gather(&design.dense, &design.rows, start, length, columns, m, buffers, raw)
     for c in range(m):
-        simd.centre(raw[c], design.centre[columns[c]], 0, roots_from(&design.rows, start),
-                    design.rows.root, length, buffers[c])
+        simd.centre(raw[c], design.centre[columns[c]], design.centre_rest[columns[c]],
+                    roots_from(&design.rows, start), design.rows.root, length, buffers[c])
 
 
 cdef void age(Residual* r) noexcept nogil:

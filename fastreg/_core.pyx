@@ -56,7 +56,7 @@ cdef int bind(Problem* problem, X, cnp.ndarray Y, cnp.ndarray weights,
     if type(X) is tuple:
         problem.design.sparse = Compressed(values=<double*> data(X[0]), rows=<int*> data(X[1]),
                                            starts=<int64_t*> data(X[2]), n=problem.Y.n,
-                                           weights=NULL)
+                                           weights=NULL, roots=NULL)
         problem.design.p = len(X[2]) - 1
     else:
         problem.design.dense = as_source(X)

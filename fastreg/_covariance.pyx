@@ -60,17 +60,17 @@ cdef int add_blocks(const Source* X, const Source* Y, const Rows* rows, Host* ho
         block.length = min(rows.count - block.start, BLOCK_ROWS)
         block.weight = (simd.dot(rows.roots + block.start, rows.roots + block.start, block.length)
                         if rows.roots else <double> block.length / rows.count)
-        centre_block(X, rows, &block, out.origin, out.offset, columns)
-        centre_block(Y, rows, &block, out.origin + p, out.offset + p, columns + p)
         length = block.length + 1
+        centre_block(Y, rows, &block, out.origin + p, out.offset + p, columns + p, NULL, NULL)
+        centre_block(X, rows, &block, out.origin, out.offset, columns, columns[p], out.yx)
         if use_blas:
             add_gram(values, p, length, stride, out.xx)
         else:
             simd.cross(<const double**> columns, 0, p, length, xx_rows)
         if use_blas and Y.p > 1:
-            add_products(columns[p], Y.p, values, p, length, stride, out.yx)
+            add_products(columns[p + 1], Y.p - 1, values, p, length, stride, out.yx + p)
         for j in range(Y.p):
-            if not (use_blas and Y.p > 1):
+            if j and not use_blas:
                 simd.dots(<const double**> columns, p, columns[p + j], length, out.yx + j * p)
             out.yy[j] += simd.dot(columns[p + j], columns[p + j], length)
         spend(host, <double> length * p * width / 8)
@@ -80,7 +80,9 @@ cdef int add_blocks(const Source* X, const Source* Y, const Rows* rows, Host* ho
 
 
 cdef int centre_block(const Source* source, const Rows* rows, const Block* block,
-                      const double* origin, double* offset, double** out) except -1 nogil:
+                      const double* origin, double* offset, double** out, const double* y,
+                      double* products) except -1 nogil:
+    """Write the centred columns to `out`, and add their products with y while they are at hand."""
     cdef int columns[PANEL]
     cdef const double* raw[PANEL]
     cdef const double* roots = roots_from(rows, block.start)
@@ -98,13 +100,15 @@ cdef int centre_block(const Source* source, const Rows* rows, const Block* block
         gather(source, rows, block.start, block.length, columns, m, out + first, raw)
         for c in range(m):
             j = first + c
-            mean = simd.shifted_sums(raw[c], origin[j], roots, rows.root, block.length,
-                                     &squares) * inverse
+            mean = simd.shifted_sums(raw[c], raw[min(c + 1, m - 1)], origin[j], roots, rows.root,
+                                     block.length, &squares) * inverse
             require_usable(squares + origin[j] * origin[j])
             simd.centre(raw[c], origin[j], mean, roots, rows.root, block.length, out[j])
             step = mean - offset[j]
             offset[j] += share * step
             out[j][block.length] = step_root * step
+        if y:
+            simd.dots(<const double**> out + first, m, y, block.length + 1, products + first)
         first += PANEL
     return 0
 

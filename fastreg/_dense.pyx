@@ -1,11 +1,11 @@
 """Column operations on dense X. The residual holds sqrt(weight) * r for each row that counts."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs
 from libc.stdint cimport int16_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ._cache cimport BLOCK, PANEL, age, hold, open_cache, padded_rows, view, widen
-from ._design cimport Residual, Target
+from ._design cimport Residual, Target, move_anchor
 from ._host cimport spend
 from ._kernels cimport simd
 from ._memory cimport allocate_zeros
@@ -35,7 +35,7 @@ cdef int reset(Residual* r, Target* target) except -1 nogil:
     gather(&target.y, rows, 0, rows.count, &column, 1, &r.values, &y)
     if r.design.has_intercept:
         origin = y[rows.heaviest]
-        offset = simd.shifted_sums(y, origin, rows.roots, rows.root, rows.count, &squares)
+        offset = simd.shifted_sums(y, y, origin, rows.roots, rows.root, rows.count, &squares)
     simd.centre(y, origin, offset, rows.roots, rows.root, rows.count, r.values)
     target.centre = origin + offset
     return 0
@@ -127,17 +127,8 @@ cdef int bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) exce
 
 
 cdef double drift(Residual* r, double* kept) noexcept nogil:
-    """The Euclidean distance, to go with the columns' Euclidean norms."""
-    cdef double before = simd.dot(r.anchor, r.anchor, r.size)
-    cdef double share = simd.dot(r.anchor, r.values, r.size) / before if before else 1
-    cdef Py_ssize_t i
-    for i in range(r.size):
-        r.anchor[i] = r.values[i] - share * r.anchor[i]
-    cdef double distance = sqrt(simd.dot(r.anchor, r.anchor, r.size))
-    memcpy(r.anchor, r.values, r.size * sizeof(double))
     age(r)
-    kept[0] = share
-    return distance
+    return move_anchor(r, r.values, False, kept)
 
 
 dense_operations = Operations(prepare=prepare, reset=reset, dots=dots, subtract=subtract, dot=dot,

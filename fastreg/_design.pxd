@@ -13,6 +13,7 @@ cdef struct Compressed:  # CSC
     const int64_t* starts
     Py_ssize_t n
     const double* weights  # one for each of the n rows; NULL: all are equal
+    const double* roots  # of the weights
 
 
 # X rounded to int8. Column j is steps[j] * codes[j], give or take a vector of norm errors[j].
@@ -32,7 +33,8 @@ cdef struct Design:
     Shadow shadow
     const double* gram
     const Operations* by_rows  # NULL where there are only moments
-    double* centre  # what is subtracted from each column
+    double* centre  # what is subtracted from each column,
+    double* centre_rest  # and what rounding dropped from that: for a large mean it matters
     double* variance
     double* square  # each column's squared norm
     double* reach  # |column j · d| <= reach[j] * distance, for a change d that `drift` measures
@@ -68,7 +70,7 @@ cdef struct Residual:
     double* values
     double scalar  # sparse: a constant added to every value. Gram: the squared norm
     double* blank  # zeros, for `swap_blank`
-    double* anchor  # the residual when `drift` was last called
+    double* anchor  # the weighted residual when `drift` was last called
     double column_cost, cross_cost  # of one step and of one cross-product, in multiply-adds
     Py_ssize_t fast_columns  # with more than these in use, single columns are slow to reach
     Cache cache
@@ -104,7 +106,17 @@ cdef int open_residual(Residual* r, const Design* design, const Operations* ops,
 cdef int allocate_statistics(Design* design, Pool* pool) except -1 nogil
 cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
                   double* out) except -1 nogil
+cdef double move_anchor(Residual* r, const double* weighted, bint by_maximum,
+                        double* kept) noexcept nogil
 cdef int exact_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil
+
+
+cdef inline void set_centre(Design* design, Py_ssize_t j, double origin,
+                            double offset) noexcept nogil:
+    """The column's mean is origin + offset."""
+    cdef double mean = origin + offset
+    design.centre[j] = mean if design.has_intercept else 0
+    design.centre_rest[j] = (origin - mean) + offset if design.has_intercept else 0
 
 
 cdef inline void swap_blank(Residual* r, double* scalar) noexcept nogil:

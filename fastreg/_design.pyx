@@ -1,8 +1,9 @@
 """What every storage does alike. The interface is in _design.pxd."""
 
-from libc.math cimport fabs
-from libc.string cimport memset
+from libc.math cimport fabs, sqrt
+from libc.string cimport memcpy, memset
 
+from ._kernels cimport simd
 from ._memory cimport doubles, zeros
 
 
@@ -17,10 +18,11 @@ cdef int open_residual(Residual* r, const Design* design, const Operations* ops,
 
 
 cdef int allocate_statistics(Design* design, Pool* pool) except -1 nogil:
-    design.centre = doubles(pool, 4 * design.p)
+    design.centre = doubles(pool, 5 * design.p)
     design.variance = design.centre + design.p
     design.square = design.variance + design.p
     design.reach = design.square + design.p
+    design.centre_rest = design.reach + design.p
     return 0
 
 
@@ -34,6 +36,21 @@ cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v
     memset(r.values, 0, r.size * sizeof(double))
     swap_blank(r, &scalar)
     return 0
+
+
+cdef double move_anchor(Residual* r, const double* weighted, bint by_maximum,
+                        double* kept) noexcept nogil:
+    """The rest of `drift`, given sqrt(weight) * r. It is a Euclidean norm or a maximum."""
+    cdef double before = simd.dot(r.anchor, r.anchor, r.size)
+    kept[0] = simd.dot(r.anchor, weighted, r.size) / before if before else 1
+    cdef double share = kept[0]
+    cdef Py_ssize_t i
+    for i in range(r.size):
+        r.anchor[i] = weighted[i] - share * r.anchor[i]
+    cdef double distance = (simd.maximum(r.anchor, r.size) if by_maximum
+                            else sqrt(simd.dot(r.anchor, r.anchor, r.size)))
+    memcpy(r.anchor, weighted, r.size * sizeof(double))
+    return distance
 
 
 cdef int exact_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from ._covariance cimport blend
-from ._design cimport Residual, allocate_statistics, exact_bounds
+from ._design cimport Residual, allocate_statistics, exact_bounds, set_centre
 from ._host cimport spend
 from ._kernels cimport simd
 from ._memory cimport doubles, round_up
@@ -27,7 +27,7 @@ cdef int adopt_covariance(Design* design, const Covariance* moments, bint may_ov
             gram = doubles(pool, p * p)
         blend(1, moments.xx, 0, moments.xx, design.centre, p, design.centre, p, gram)
     for j in range(p):
-        design.centre[j] *= design.has_intercept
+        set_centre(design, j, moments.origin[j], moments.offset[j])
         design.square[j] = gram[j * p + j]
         design.reach[j] = sqrt(design.square[j])
     design.gram = gram

@@ -9,14 +9,21 @@ cdef extern from "_simd/simd.h" nogil:
     ctypedef struct Kernels:
         const char* name
         double dot(const double* a, const double* b, Py_ssize_t n) nogil
-        void dots(const double** columns, Py_ssize_t m, const double* v, Py_ssize_t n, double* out) nogil
+        double maximum(const double* x, Py_ssize_t n) nogil
+        void dots(const double** columns, Py_ssize_t m, const double* v, Py_ssize_t n,
+                  double* out) nogil
         void subtract(const double** columns, Py_ssize_t m, const double* steps, Py_ssize_t n,
                       double* v) nogil
-        void cross(const double** columns, Py_ssize_t k, Py_ssize_t m, Py_ssize_t n, double** rows) nogil
-        double shifted_sums(const double* x, double origin, const double* roots, double root,
-                            Py_ssize_t n, double* squares) nogil
+        void cross(const double** columns, Py_ssize_t k, Py_ssize_t m, Py_ssize_t n,
+                   double** rows) nogil
+        double shifted_sums(const double* x, const double* next, double origin, const double* roots,
+                            double root, Py_ssize_t n, double* squares) nogil
         void centre(const double* x, double origin, double offset, const double* roots,
                     double root, Py_ssize_t n, double* out) nogil
+        double sparse_dot(const double* values, const int* rows, Py_ssize_t count,
+                          const double* weights, const double* v) nogil
+        void sparse_subtract(const double* values, const int* rows, Py_ssize_t count, double step,
+                             double* v) nogil
         void forward(const double* triangle, Py_ssize_t k, double** vectors, Py_ssize_t m) nogil
         void backward(const double* triangle, Py_ssize_t k, double* x) nogil
         void drop_row(double* triangle, Py_ssize_t k, Py_ssize_t row, double* carried,

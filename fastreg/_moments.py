@@ -118,7 +118,7 @@ def moments_of(
     if is_sparse(data.X) and count:
         from ._sparse_moments import sparse_moments
 
-        arrays = sparse_moments(data, rows, weights)
+        arrays = sparse_moments(data, rows, weights, scheduler)
     else:
         # Without rows nothing is read, so a stand-in of the same width serves for sparse X.
         X = data.X if count else np.empty((0, n_features))

@@ -7,7 +7,7 @@ from ._certificate cimport measure
 from ._factor cimport MAX_FACTOR
 from ._levers cimport NEWTON, PREDICTION, is_on
 from ._newton cimport forget_support, newton_round, project
-from ._screen cimport Check, check, prune
+from ._screen cimport Check, adapt_foresight, check, prune
 from ._state cimport (
     EXACT_SUPPORT, Coordinate, allowed_gap, is_smooth, refresh_gradient, set_alpha, use_rows,
 )
@@ -27,7 +27,7 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     `trend` is this step in alpha over the last one, or 0 if that says nothing about this.
     """
     cdef double next_level = next_alpha * s.settings.l1_ratio, aim
-    cdef bint leaps = not LEAP * s.alpha <= alpha <= s.alpha, exhausted = False
+    cdef bint leaps = not LEAP * s.alpha <= alpha <= s.alpha, exhausted = False, surprised = False
     cdef Check outside = Check(violators=0, complete=True)
     set_alpha(s, alpha)
     s.n_iter = 0
@@ -43,10 +43,12 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
             break
         check(s, s.l1_level, next_level, s.design.p if exhausted else room(s), &outside)
         if outside.violators:
+            surprised = not leaps
             measure(s)
         if outside.complete and (is_settled(s, 0) or not (aim or outside.violators)):
             break
     if s.screened:
+        adapt_foresight(s, surprised)
         prune(s, next_level)
     learn(s)
     return 0
@@ -127,7 +129,7 @@ cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
     cdef double shortfall = aim / s.certificate.gap if s.certificate.gap else 1
     if not s.l2_level:
         shortfall *= shortfall
-    if decrease:
+    if decrease and not (s.certificate.entering and shortfall < 1):  # else the gap says little
         s.experience.threshold = decrease * min(max(shortfall / 2, 1e-4), 1e2)
     return 0
 
@@ -148,7 +150,7 @@ cdef double newton_sweeps(const Solver* s, bint with_factoring) noexcept nogil:
     cdef double held = min(s.support.factor.size, k)
     cdef double work = 4 * k * s.residual.column_cost + (4 + k / 50) * k * k
     if with_factoring:
-        work += s.products.cross_cost * (k * k - held * held) / 2 + (k ** 3 - held ** 3) / 12
+        work += s.products.cross_cost * (k * k - held * held) / 2 + (k * k * k - held * held * held) / 12
     return work / sweep
 
 

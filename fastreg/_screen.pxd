@@ -10,3 +10,4 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t room,
                Check* result) except -1 nogil
 cdef void prune(Solver* s, double next_level) noexcept nogil
 cdef double strongest_pull(Solver* s) except -1 nogil
+cdef void adapt_foresight(Solver* s, bint was_surprised) noexcept nogil

@@ -19,20 +19,29 @@ cdef double LONGEST_STEP = 0.85
 cdef double NOISE_MARGIN = 64
 
 
-cdef inline double strong_level(double level, double next_level) noexcept nogil:
-    """The sequential strong rule: a column that pulls less is unlikely to enter next."""
-    return 2 * max(next_level, LONGEST_STEP * level) - level
+cdef inline double ahead(double level, double next_level, double steps) noexcept nogil:
+    """A column that pulls less is unlikely to enter next. At two steps this is the strong rule."""
+    return level - steps * (level - max(next_level, LONGEST_STEP * level))
+
+
+cdef void adapt_foresight(Solver* s, bint was_surprised) noexcept nogil:
+    """Look further after a violator turned up outside, and less far while many columns idle."""
+    cdef bint many_idle = s.size > 2 * s.certificate.support + 32
+    cdef double change = (1.5 if was_surprised else 1) * (0.7 if many_idle else 1)
+    s.experience.foresight = min(max(change * s.experience.foresight, 0.02), 8)
 
 
 cdef int check(Solver* s, double level, double next_level, Py_ssize_t room,
                Check* result) except -1 nogil:
     """Admit the columns that violate optimality at an L1 level, or are likely to at the next.
 
+    Reading a column costs more than keeping it, so the search goes half as deep as `prune`.
     If more than `room` might, take only the likeliest.
     """
+    cdef double foresight = s.experience.foresight
     cdef Py_ssize_t i, admitted = 0
-    cdef Py_ssize_t count = list_suspects(s, max(next_level, LONGEST_STEP * level))
-    cdef double strength, strong = strong_level(level, next_level)
+    cdef Py_ssize_t count = list_suspects(s, ahead(level, next_level, foresight / 2))
+    cdef double strength, strong = ahead(level, next_level, foresight)
     cdef int j
     result[0] = Check(violators=0, complete=True)
     if count > room:
@@ -87,8 +96,8 @@ cdef Py_ssize_t keep_likeliest(Solver* s, Py_ssize_t count, Py_ssize_t room, dou
 
 
 cdef void prune(Solver* s, double next_level) noexcept nogil:
-    """Hand back zero coefficients that fail the strong rule. No step may follow the last check."""
-    cdef double strong = strong_level(s.l1_level, next_level)
+    """Hand back zero coefficients unlikely to enter. No step may follow the last check."""
+    cdef double strong = ahead(s.l1_level, next_level, s.experience.foresight)
     cdef Py_ssize_t i, kept = 0
     cdef const Coordinate* c
     cdef int j

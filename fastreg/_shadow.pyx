@@ -9,11 +9,11 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport int8_t, int16_t
 
 from ._cache cimport PANEL, padded_rows
-from ._design cimport Shadow, allocate_statistics
+from ._design cimport Shadow, allocate_statistics, set_centre
 from ._host cimport spread
 from ._kernels cimport simd
 from ._memory cimport allocate, doubles, release, zeros
-from ._source cimport gather, require_usable
+from ._source cimport gather, is_in_place, require_usable
 
 cdef enum:
     PANEL_VALUES = 1 << 15  # what stays in the second-level cache while it is worked on
@@ -31,41 +31,44 @@ cdef int survey_dense(Design* design, bint with_shadow, Pool* pool, Host* host) 
 
 cdef int survey_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Design* design = <Design*> context
-    cdef Py_ssize_t c, m, stride = padded_rows(design) + 8, width = 1
+    cdef Py_ssize_t c, m, stride = padded_rows(design) + 8
     cdef int columns[PANEL]
     cdef double* buffers[PANEL]
     cdef const double* raw[PANEL]
     cdef Pool pool = Pool(first=NULL)
+    cdef Py_ssize_t width = min(PANEL_VALUES // stride + 1, PANEL, design.p)
+    cdef bint in_place = is_in_place(&design.dense, &design.rows)
     if fabs(design.dense.row_stride) > fabs(design.dense.column_stride):
-        width = min(max(PANEL_VALUES // stride, min(LINE_COLUMNS, design.p // 16 + 1)), PANEL)
+        width = max(width, min(LINE_COLUMNS, design.p // 16 + 1))
     try:
-        buffers[0] = zeros(&pool, width * stride)
+        buffers[0] = zeros(&pool, (1 if in_place else width) * stride)
         for c in range(width):
-            buffers[c] = buffers[0] + c * stride
+            buffers[c] = buffers[0] + (0 if in_place else c) * stride
         while start < stop:
             m = min(width, stop - start)
             for c in range(m):
                 columns[c] = start + c
             gather(&design.dense, &design.rows, 0, design.rows.count, columns, m, buffers, raw)
             for c in range(m):
-                survey_column(design, start + c, raw[c], buffers[c])
+                survey_column(design, start + c, raw[c], raw[min(c + 1, m - 1)], buffers[c])
             start += m
     finally:
         release(&pool)
     return 0
 
 
-cdef inline int survey_column(Design* design, Py_ssize_t j, const double* raw,
+cdef inline int survey_column(Design* design, Py_ssize_t j, const double* raw, const double* next,
                               double* centred) except -1 nogil:
     cdef Py_ssize_t n = design.rows.count, stride = padded_rows(design)
     cdef Shadow* shadow = &design.shadow
     # Counting from the heaviest row makes a constant column's spread exactly zero.
     cdef double squares, origin = raw[design.rows.heaviest]
-    cdef double offset = simd.shifted_sums(raw, origin, design.rows.roots, design.rows.root, n,
-                                           &squares)
+    cdef double offset = simd.shifted_sums(raw, next, origin, design.rows.roots, design.rows.root,
+                                           n, &squares)
     require_usable(squares + origin * origin)
-    design.centre[j] = origin + offset if design.has_intercept else 0
-    simd.centre(raw, design.centre[j], 0, design.rows.roots, design.rows.root, n, centred)
+    set_centre(design, j, origin, offset)
+    simd.centre(raw, design.centre[j], design.centre_rest[j], design.rows.roots, design.rows.root,
+                n, centred)
     if shadow.codes:
         shadow.steps[j] = simd.quantise(centred, stride, shadow.codes + j * stride,
                                         &design.square[j], &shadow.errors[j])
@@ -87,9 +90,7 @@ cdef struct Scan:
 cdef int shadow_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
     """With x = x' + e and r = r' + f: |x·r| <= |x'·r'| + ‖e‖‖r'‖ + ‖x‖‖f‖."""
     cdef Py_ssize_t i, n = r.design.rows.count
-    cdef double most = 0, norm = sqrt(simd.dot(r.values, r.values, n))
-    for i in range(n):
-        most = max(most, fabs(r.values[i]))
+    cdef double most = simd.maximum(r.values, n), norm = sqrt(simd.dot(r.values, r.values, n))
     cdef double scale = 32767 / most if norm else 0
     for i in range(n):
         r.codes[i] = <int> (r.values[i] * scale + 32768.5) - 32768

@@ -25,6 +25,11 @@ cdef void gather(const Source* source, const Rows* rows, Py_ssize_t start, Py_ss
 cdef int require_usable(double mean_square) except -1 nogil
 
 
+cdef inline bint is_in_place(const Source* source, const Rows* rows) noexcept nogil:
+    """Whether the kernels can read a column where it is, so that `gather` copies nothing."""
+    return not source.is_float32 and not rows.index and source.row_stride == sizeof(double)
+
+
 cdef inline const double* roots_from(const Rows* rows, Py_ssize_t start) noexcept nogil:
     return rows.roots + start if rows.roots else NULL
 

@@ -44,8 +44,7 @@ cdef void gather(const Source* source, const Rows* rows, Py_ssize_t start, Py_ss
                  const double** out) noexcept nogil:
     """out[c] = X[rows[start:start + length], columns[c]], in buffers[c] unless X holds it so."""
     cdef Py_ssize_t c
-    cdef bint in_place = (not source.is_float32 and not rows.index
-                          and source.row_stride == sizeof(double))
+    cdef bint in_place = is_in_place(source, rows)
     for c in range(m):
         out[c] = (<const double*> (source.data + columns[c] * source.column_stride) + start
                   if in_place else buffers[c])

@@ -7,12 +7,14 @@ centred explicitly, at about the same cost.
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memset
 
 from ._design cimport (
-    Compressed, Residual, Target, allocate_statistics, exact_bounds, swap_blank,
+    Compressed, Residual, Target, allocate_statistics, exact_bounds, move_anchor, set_centre,
+    swap_blank,
 )
 from ._host cimport spend, spread
-from ._kernels cimport PREFETCH
+from ._kernels cimport PREFETCH, simd
 from ._memory cimport zeros
 from ._source cimport Rows, require_usable
 
@@ -24,6 +26,10 @@ cdef enum:
 
 cdef inline double weight(const Design* design, Py_ssize_t row) noexcept nogil:
     return design.sparse.weights[row] if design.sparse.weights else 1.0 / design.sparse.n
+
+
+cdef inline double root(const Design* design, Py_ssize_t row) noexcept nogil:
+    return design.sparse.roots[row] if design.sparse.roots else design.rows.root
 
 
 cdef inline bint is_explicit(const Design* design, int j) noexcept nogil:
@@ -47,17 +53,24 @@ cdef inline double next_entry(const Compressed* X, int j, Py_ssize_t row,
     return 0
 
 
+cdef inline double next_centred(const Design* design, int j, Py_ssize_t row,
+                                int64_t* at) noexcept nogil:
+    return (next_entry(&design.sparse, j, row, at) - design.centre[j]) - design.centre_rest[j]
+
+
 cdef int weigh_sparse_rows(Design* design, Pool* pool) except -1 nogil:
     """Spread the weights over all rows of X: leaving rows out of CSC would mean copying it."""
     cdef const Rows* rows = &design.rows
     cdef Py_ssize_t i
     if not rows.index and not rows.roots:
         return 0
-    cdef double* weights = zeros(pool, design.sparse.n)
+    cdef double* weights = zeros(pool, 2 * design.sparse.n)
     for i in range(rows.count):
         weights[rows.index[i] if rows.index else i] += (rows.roots[i] if rows.roots
                                                         else rows.root) ** 2
-    design.sparse.weights = weights
+    for i in range(design.sparse.n):
+        weights[design.sparse.n + i] = sqrt(weights[i])
+    design.sparse.weights, design.sparse.roots = weights, weights + design.sparse.n
     return 0
 
 
@@ -75,7 +88,7 @@ cdef int survey_sparse(Design* design, Pool* pool, Host* host) except -1 nogil:
 cdef int survey_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
     cdef Design* design = <Design*> context
     cdef const Compressed* X = &design.sparse
-    cdef double mean, second, variance, weighted
+    cdef double mean, second, weighted
     cdef int64_t at
     cdef int j
     for j in range(start, stop):
@@ -85,16 +98,15 @@ cdef int survey_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except
             mean += weighted
             second += weighted * X.values[at]
         require_usable(second)
-        variance = second - mean * mean
-        if mean * mean > OFF_CENTRE * variance:
-            variance = explicit_variance(design, j, &mean)
-        design.variance[j] = variance
-        design.centre[j] = mean if design.has_intercept else 0
-        design.square[j] = variance if design.has_intercept else second
+        design.variance[j] = second - mean * mean
+        set_centre(design, j, mean, 0)
+        if mean * mean > OFF_CENTRE * design.variance[j]:
+            survey_explicitly(design, j)
+        design.square[j] = design.variance[j] if design.has_intercept else second
     return 0
 
 
-cdef double explicit_variance(const Design* design, int j, double* mean) noexcept nogil:
+cdef void survey_explicitly(Design* design, int j) noexcept nogil:
     """Counting from the heaviest row makes a constant column's variance exactly zero."""
     cdef const Compressed* X = &design.sparse
     cdef double origin = 0, offset = 0, second = 0, value
@@ -107,8 +119,8 @@ cdef double explicit_variance(const Design* design, int j, double* mean) noexcep
         value = next_entry(X, j, i, &at) - origin
         offset += weight(design, i) * value
         second += weight(design, i) * value * value
-    mean[0] = origin + offset
-    return max(second - offset * offset, 0)
+    set_centre(design, j, origin, offset)
+    design.variance[j] = max(second - offset * offset, 0)
 
 
 cdef void measure_reach(Design* design) noexcept nogil:
@@ -122,10 +134,10 @@ cdef void measure_reach(Design* design) noexcept nogil:
         if by_maximum and not is_explicit(design, j):
             total = 0
             for at in range(X.starts[j], X.starts[j + 1]):
-                total += weight(design, X.rows[at]) * fabs(X.values[at])
+                total += root(design, X.rows[at]) * fabs(X.values[at])
             design.reach[j] = total
-        else:  # this serves for a maximum too, which is at least the norm
-            design.reach[j] = sqrt(design.square[j])
+        else:  # a norm is at most the root of the length times the maximum
+            design.reach[j] = sqrt(design.square[j] * (X.n if by_maximum else 1))
 
 
 cdef int prepare(Residual* r) except -1 nogil:
@@ -158,15 +170,10 @@ cdef inline double dot(Residual* r, int j) noexcept nogil:
     cdef Py_ssize_t i
     if is_explicit(design, j):
         for i in range(X.n):
-            total += (weight(design, i) * (next_entry(X, j, i, &at) - design.centre[j])
-                      * (r.values[i] + r.scalar))
+            total += weight(design, i) * next_centred(design, j, i, &at) * (r.values[i] + r.scalar)
         return total
-    if X.weights:
-        for at in range(X.starts[j], X.starts[j + 1]):
-            total += X.values[at] * X.weights[X.rows[at]] * r.values[X.rows[at]]
-    else:
-        for at in range(X.starts[j], X.starts[j + 1]):
-            total += X.values[at] * r.values[X.rows[at]]
+    total = simd.sparse_dot(X.values + at, X.rows + at, X.starts[j + 1] - at, X.weights, r.values)
+    if not X.weights:
         total *= design.rows.root * design.rows.root
     return total + r.scalar * design.centre[j] if design.has_intercept else total
 
@@ -178,10 +185,9 @@ cdef inline void step(Residual* r, int j, double step) noexcept nogil:
     cdef Py_ssize_t i
     if is_explicit(design, j):
         for i in range(X.n):
-            r.values[i] -= step * (next_entry(X, j, i, &at) - design.centre[j])
+            r.values[i] -= step * next_centred(design, j, i, &at)
         return
-    for at in range(X.starts[j], X.starts[j + 1]):
-        r.values[X.rows[at]] -= step * X.values[at]
+    simd.sparse_subtract(X.values + at, X.rows + at, X.starts[j + 1] - at, step, r.values)
     if design.has_intercept:
         r.scalar += step * design.centre[j]
 
@@ -232,31 +238,18 @@ cdef int cross(Residual* r, const int* columns, Py_ssize_t k, Py_ssize_t m,
 
 
 cdef double square(Residual* r) noexcept nogil:
-    cdef double[4] totals = [0, 0, 0, 0]
-    cdef double value
-    cdef Py_ssize_t i
-    for i in range(r.size):
-        value = r.values[i] + r.scalar
-        totals[i & 3] += weight(r.design, i) * value * value
-    return totals[0] + totals[1] + totals[2] + totals[3]
+    cdef double total
+    simd.shifted_sums(r.values, r.values, -r.scalar, r.design.sparse.roots, r.design.rows.root,
+                      r.size, &total)
+    return total
 
 
 cdef double drift(Residual* r, double* kept) noexcept nogil:
-    cdef double before = 0, product = 0, squares = 0, most = 0, share, value, change, weighted
-    cdef Py_ssize_t i
-    for i in range(r.size):
-        weighted = weight(r.design, i) * r.anchor[i]
-        before += weighted * r.anchor[i]
-        product += weighted * (r.values[i] + r.scalar)
-    share = product / before if before else 1
-    for i in range(r.size):
-        value = r.values[i] + r.scalar
-        change = value - share * r.anchor[i] if weight(r.design, i) else 0
-        squares += weight(r.design, i) * change * change
-        most = max(most, fabs(change))
-        r.anchor[i] = value
-    kept[0] = share
-    return most if has_few_entries(r.design) else sqrt(squares)
+    cdef const Design* design = r.design
+    simd.centre(r.values, -r.scalar, 0, design.sparse.roots, design.rows.root, r.size, r.blank)
+    cdef double distance = move_anchor(r, r.blank, has_few_entries(design), kept)
+    memset(r.blank, 0, r.size * sizeof(double))
+    return distance
 
 
 sparse_operations = Operations(prepare=prepare, reset=reset, dots=dots, subtract=subtract, dot=dot,

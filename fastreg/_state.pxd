@@ -48,12 +48,13 @@ cdef struct Certificate:
     Py_ssize_t support, entering
 
 
-# What the choice between Newton steps and coordinate descent has learnt along the path.
+# What the solver has learnt along the path.
 cdef struct Experience:
     double sweeps  # that coordinate descent needs for one alpha
     double sweeps_now  # that it has had at this one
     double regret  # sweeps that Newton steps would have saved
     double threshold  # the decrease per sweep at which the gap is expected to be met
+    double foresight  # how far below the L1 level columns are kept at hand, in steps of the grid
     Py_ssize_t admissions  # how many columns a Newton step may bring in
 
 

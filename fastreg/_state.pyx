@@ -51,7 +51,8 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     set_resolution(s, s.y_norm)
     s.null_objective, s.screened = -1, False
     memset(&s.certificate, 0, sizeof(Certificate))
-    s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, admissions=0)
+    s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, foresight=2,
+                              admissions=0)
     return 0
 
 

@@ -6,6 +6,7 @@
 #define TABLE avx2_kernels
 #define KERNEL static __attribute__((target("avx2,fma")))
 #define WIDTH 4
+#define TILE 3
 
 #include "x86.h"
 

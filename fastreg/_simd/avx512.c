@@ -6,6 +6,7 @@
 #define TABLE avx512_kernels
 #define KERNEL static __attribute__((target("avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")))
 #define WIDTH 8
+#define TILE 6
 
 #include "x86.h"
 

@@ -21,10 +21,19 @@ KERNEL double dot(const double *a, const double *b, ptrdiff_t n)
     return total(add(add(sums[0], sums[1]), add(sums[2], sums[3])));
 }
 
+/* abs(x).max() */
+KERNEL double maximum(const double *x, ptrdiff_t n)
+{
+    vec most = splat(0);
+    for (ptrdiff_t i = 0; i < n; i += WIDTH)
+        most = max_abs(most, load_some(x + i, MIN(n - i, WIDTH)));
+    return largest(most);
+}
+
 INLINE void tile_step(const double *const *left, int height, const double *const right[4],
                       ptrdiff_t i, ptrdiff_t count, vec sums[][4])
 {
-    vec held[3];
+    vec held[TILE];
     for (int a = 0; a < height; a++)
         held[a] = load_some(left[a] + i, count);
     for (int b = 0; b < 4; b++) {
@@ -34,12 +43,12 @@ INLINE void tile_step(const double *const *left, int height, const double *const
     }
 }
 
-/* out[a][b] = left[a] @ right[b]. Three by four is what sixteen registers hold. */
+/* out[a][b] = left[a] @ right[b]. TILE by four is what the registers hold. */
 INLINE void fixed_tile(const double *const *left, int height, const double *const right[4],
-                       ptrdiff_t n, double out[3][4])
+                       ptrdiff_t n, double out[TILE][4])
 {
-    vec sums[3][4];
-    for (int a = 0; a < 3; a++)
+    vec sums[TILE][4];
+    for (int a = 0; a < TILE; a++)
         for (int b = 0; b < 4; b++)
             sums[a][b] = splat(0);
     ptrdiff_t i = 0;
@@ -59,16 +68,24 @@ INLINE void fixed_tile(const double *const *left, int height, const double *cons
         total4(sums[a], out[a]);
 }
 
-/* The first min(height, 3) rows: a constant height keeps the sums in registers. */
+/* The first min(height, TILE) rows: a constant height keeps the sums in registers. */
 INLINE void tile(const double *const *left, ptrdiff_t height, const double *const right[4],
-                 ptrdiff_t n, double out[3][4])
+                 ptrdiff_t n, double out[TILE][4])
 {
     if (height == 1)
         fixed_tile(left, 1, right, n, out);
     else if (height == 2)
         fixed_tile(left, 2, right, n, out);
-    else
+#if TILE == 6
+    else if (height == 3)
         fixed_tile(left, 3, right, n, out);
+    else if (height == 4)
+        fixed_tile(left, 4, right, n, out);
+    else if (height == 5)
+        fixed_tile(left, 5, right, n, out);
+#endif
+    else
+        fixed_tile(left, TILE, right, n, out);
 }
 
 /* out += columns @ v */
@@ -76,7 +93,7 @@ KERNEL void dots(const double **columns, ptrdiff_t m, const double *v, ptrdiff_t
 {
     ptrdiff_t c = 0;
     for (; c + 4 <= m; c += 4) {
-        double sums[3][4];
+        double sums[TILE][4];
         tile(&v, 1, columns + c, n, sums);
         for (int b = 0; b < 4; b++)
             out[c + b] += sums[0][b];
@@ -118,38 +135,48 @@ KERNEL void subtract(const double **columns, ptrdiff_t m, const double *steps, p
         subtract_group(columns + c, 1, steps + c, n, v);
 }
 
-/* How many of the new columns `cross` keeps in the second-level cache at a time. */
-#define CROSS_PANEL 48
+INLINE void add_first(double *restrict to, const double values[4], ptrdiff_t count)
+{
+    if (count >= 4)
+        for (int j = 0; j < 4; j++)
+            to[j] += values[j];
+    else
+        for (int j = 0; j < count; j++)
+            to[j] += values[j];
+}
+
+/* `cross` keeps this many columns in the second-level cache, and a tile's rows in the first. */
+#define CROSS_PANEL 64
 
 /* rows[a][:k + a + 1] += columns[:k + a + 1] @ columns[k + a], for a < m */
 KERNEL void cross(const double **columns, ptrdiff_t k, ptrdiff_t m, ptrdiff_t n, double **rows)
 {
-    for (ptrdiff_t first = 0; first < m; first += CROSS_PANEL) {
-        ptrdiff_t last = MIN(first + CROSS_PANEL, m);
-        for (ptrdiff_t b = 0; b < k + last; b += 4) {
-            const double *right[4];
-            for (int i = 0; i < 4; i++)
-                right[i] = columns[MIN(b + i, k + last - 1)];
-            for (ptrdiff_t a = b - k > first ? b - k : first; a < last; a += 3) {
-                double sums[3][4];
-                tile(columns + k + a, last - a, right, n, sums);
-                for (ptrdiff_t i = 0; i < MIN(3, last - a); i++)
-                    for (ptrdiff_t j = 0; j < MIN(4, k + a + i + 1 - b); j++)
-                        rows[a + i][b + j] += sums[i][j];
+    for (ptrdiff_t first = 0; first < k + m; first += CROSS_PANEL)
+        for (ptrdiff_t a = first > k ? first - k : 0; a < m; a += TILE) {
+            ptrdiff_t height = MIN(TILE, m - a), last = MIN(first + CROSS_PANEL, k + a + height);
+            for (ptrdiff_t b = first; b < last; b += 4) {
+                const double *right[4];
+                double sums[TILE][4];
+                for (int j = 0; j < 4; j++)
+                    right[j] = columns[MIN(b + j, last - 1)];
+                tile(columns + k + a, height, right, n, sums);
+                for (ptrdiff_t i = 0; i < height; i++)
+                    add_first(rows[a + i] + b, sums[i], k + a + i + 1 - b);
             }
         }
-    }
 }
 
 /* With s = roots ** 2, or root ** 2 if roots is NULL:
- * squares = s @ (x - origin) ** 2; return s @ (x - origin) */
-KERNEL double shifted_sums(const double *x, double origin, const double *roots, double root,
-                           ptrdiff_t n, double *squares)
+ * squares = s @ (x - origin) ** 2; return s @ (x - origin).
+ * This is the first look at the caller's data, so the `next` column is fetched meanwhile. */
+KERNEL double shifted_sums(const double *x, const double *next, double origin, const double *roots,
+                           double root, ptrdiff_t n, double *squares)
 {
     vec firsts[2] = {splat(0), splat(0)}, seconds[2] = {splat(0), splat(0)};
     ptrdiff_t i = 0;
     for (; i + 2 * WIDTH <= n; i += 2 * WIDTH)
         for (int s = 0; s < 2; s++) {
+            PREFETCH(next + i + s * WIDTH);
             vec weight = roots ? load(roots + i + s * WIDTH) : splat(root);
             vec value = mul(sub(load(x + i + s * WIDTH), splat(origin)), weight);
             firsts[s] = mul_add(value, weight, firsts[s]);

@@ -12,6 +12,7 @@
 #define INLINE static inline
 #endif
 #define WIDTH 2
+#define TILE 3
 
 typedef struct { double low, high; } vec;
 

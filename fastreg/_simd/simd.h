@@ -25,18 +25,23 @@ static inline ptrdiff_t packed_row(ptrdiff_t row)
     return 4 * (block + 1) * (row - 2 * block);
 }
 
-/* Each entry is described where it is defined: columns.h, triangle.h and shadow.h. */
+/* Each entry is described where it is defined: columns.h, sparse.h, triangle.h and shadow.h. */
 typedef struct {
     const char *name;
     double (*dot)(const double *a, const double *b, ptrdiff_t n);
+    double (*maximum)(const double *x, ptrdiff_t n);
     void (*dots)(const double **columns, ptrdiff_t m, const double *v, ptrdiff_t n, double *out);
     void (*subtract)(const double **columns, ptrdiff_t m, const double *steps, ptrdiff_t n,
                      double *v);
     void (*cross)(const double **columns, ptrdiff_t k, ptrdiff_t m, ptrdiff_t n, double **rows);
-    double (*shifted_sums)(const double *x, double origin, const double *roots, double root,
-                           ptrdiff_t n, double *squares);
+    double (*shifted_sums)(const double *x, const double *next, double origin, const double *roots,
+                           double root, ptrdiff_t n, double *squares);
     void (*centre)(const double *x, double origin, double offset, const double *roots, double root,
                    ptrdiff_t n, double *out);
+    double (*sparse_dot)(const double *values, const int *rows, ptrdiff_t count,
+                         const double *weights, const double *v);
+    void (*sparse_subtract)(const double *values, const int *rows, ptrdiff_t count, double step,
+                            double *v);
     void (*forward)(const double *triangle, ptrdiff_t k, double **vectors, ptrdiff_t m);
     void (*backward)(const double *triangle, ptrdiff_t k, double *x);
     void (*drop_row)(double *triangle, ptrdiff_t k, ptrdiff_t row, double *carried, double *work);

@@ -6,16 +6,20 @@
 
 #include "columns.h"
 #include "shadow.h"
+#include "sparse.h"
 #include "triangle.h"
 
 const Kernels TABLE = {
     .name = LEVEL,
     .dot = dot,
+    .maximum = maximum,
     .dots = dots,
     .subtract = subtract,
     .cross = cross,
     .shifted_sums = shifted_sums,
     .centre = centre,
+    .sparse_dot = sparse_dot,
+    .sparse_subtract = sparse_subtract,
     .forward = forward,
     .backward = backward,
     .drop_row = drop_row,

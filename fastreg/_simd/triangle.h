@@ -27,10 +27,10 @@ KERNEL void forward(const double *triangle, ptrdiff_t k, double **vectors, ptrdi
     for (ptrdiff_t first = 0; first < k; first += 4) {
         const double *rows[4];
         int count = block_rows(triangle, first, k, rows);
-        for (ptrdiff_t a = 0; a < m; a += 3) {
-            double known[3][4];
+        for (ptrdiff_t a = 0; a < m; a += TILE) {
+            double known[TILE][4];
             tile((const double *const *)vectors + a, m - a, rows, first, known);
-            for (ptrdiff_t i = 0; i < MIN(3, m - a); i++)
+            for (ptrdiff_t i = 0; i < MIN(TILE, m - a); i++)
                 if (count == 4)
                     forward_corner(rows, 4, first, known[i], vectors[a + i]);
                 else
