@@ -116,32 +116,27 @@ class _LassoSearch:
                 return self._certify(self._narrow(below, above, radius), radius)
             if stride == _STRIDES_TO_SLACK:
                 least_squares = solve_ridge(self._data, self._options, np.zeros(1))
-                if self._point(0.0, least_squares.coef).used <= radius:
-                    return self._certify(
-                        self._point(0.0, least_squares.coef), radius, least_squares
-                    )
-            # With dependent columns, some other least-squares fit may still be within the budget.
-            if least_squares:
-                for end in (
-                    _between(below, above, below.alpha / (below.alpha - above.alpha)),
-                    below,
-                ):
-                    end = self._point(0.0, end.coef)
-                    if end.used <= radius and self._excess(end, least_squares) <= (
-                        _SAME_FIT * self._null
-                    ):
-                        return self._certify(end, radius, least_squares)
-                if below.used <= above.used:  # the lasso is as near to least squares as it gets
-                    break
+            if least_squares and (end := self._slack_end(below, above, least_squares, radius)):
+                return self._certify(end, radius, least_squares)
             above = below
-        return self._finish(below, radius, least_squares)
+        return self._certify(above, radius)
 
-    def _finish(self, last: _Point, radius: float, least_squares: Fit | None) -> Fit:
-        """Go straight from the last lasso fit towards least squares, as far as the budget lets."""
-        assert least_squares is not None
-        end = self._point(0.0, least_squares.coef)
-        point = _between(last, end, (radius - last.used) / (end.used - last.used))
-        return self._certify(point._replace(alpha=0.0), radius, least_squares)
+    def _slack_end(
+        self, below: _Point, above: _Point, least_squares: Fit, radius: float
+    ) -> _Point | None:
+        """A least-squares fit within the budget, if the last two lasso fits lead to one."""
+        shortest = self._point(0.0, least_squares.coef)
+        if shortest.used <= radius:
+            return shortest
+        # With dependent columns the lasso ends at another, whose L1 norm is the least.
+        end = self._point(0.0, _between(below, above, -1 / (_STRIDE - 1)).coef)
+        if end.used <= radius and self._excess(end, least_squares) <= _SAME_FIT * self._null:
+            return end
+        # Or it has stopped moving, since it is already within its own tolerance of the end.
+        stopped = np.array_equal(below.coef, above.coef)
+        if stopped and self._excess(end, least_squares) <= 10 * _LASSO_TOL * self._null:
+            return end
+        return None
 
     def _narrow(self, below: _Point, above: _Point, radius: float) -> _Point:
         """Shrink a bracket until both ends have the same signs, and interpolate."""

@@ -13,6 +13,7 @@ from ._checks import (
     as_number,
     is_sparse,
     memory_bytes,
+    require_memory,
 )
 from ._data import Data
 from ._moments import Moments, check_data_or_moments
@@ -28,6 +29,7 @@ from ._threads import blas_limit, check_n_jobs
 from ._types import Floats, MatrixLike
 
 _MOST_FACTORISATIONS = 12  # an eigendecomposition costs about this many
+_MOST_SPARSE_QR_WORK = 1e10
 _ITERATIVE_GOAL = 1e-18  # a gap over the null objective that leaves about nine digits
 _MOST_STEPS = 20_000
 _LEAST_STEPS_PER_DIGIT = 1.5  # of the gap, on the easiest problems
@@ -106,7 +108,7 @@ def ridge_path(
             grid = default_alphas(standard.weight * spectrum.values**2, grid)
         loo = floors = None
         if form.rows is not None:
-            blocks, penalties = form.left_blocks(spectrum), grid / standard.weight
+            blocks, penalties = form.left_blocks(spectrum), standard.penalties(grid)
             loo, floors = leave_one_out(
                 form.rows, standard.fit_intercept, spectrum, blocks, penalties
             )
@@ -120,9 +122,12 @@ def check_options(fit_intercept: Any, standardize: Any, factors: Floats | None =
 
 def make_form(data: Data | Moments, options: Options, *, keep: bool = False) -> TallForm | WideForm:
     """The problem on the smaller of its two Gram matrices."""
-    if isinstance(data, Moments) or _count_rows(data) > data.X.shape[1]:
+    if isinstance(data, Moments):
         return TallForm(data, options)
-    return WideForm(data, options, keep=keep)
+    n_rows, n_features = _count_rows(data), data.X.shape[1]
+    side = min(n_rows, n_features)
+    require_memory(4 * side**2, f"a Gram matrix of side {side}", "fit_ridge on sparse X needs none")
+    return TallForm(data, options) if n_rows > n_features else WideForm(data, options, keep=keep)
 
 
 def solve_ridge(
@@ -135,17 +140,22 @@ def solve_ridge(
         fit = solve_ridge(data, options._replace(factors=factors + 1), 0 * alphas, goal)
         fit.alpha = alphas if np.ndim(fit.alpha) else alphas.item()
         return fit
-    if isinstance(data, Data) and is_sparse(data.X):
-        fit = _iterate(data, options, alphas, goal)
-        if fit is not None:
-            return fit
+    sparse = False
+    if isinstance(data, Data) and (sparse := is_sparse(data.X)):
+        iterated = _iterate(data, options, alphas, goal)
+        if iterated is not None:
+            return iterated
     form = make_form(data, options)
-    penalties = alphas / form.standard.weight
+    penalties = form.standard.penalties(alphas)
     distinct = set(penalties.tolist())
     many = len(distinct) > _MOST_FACTORISATIONS
     found = None if many else _factorise(form, penalties, distinct)
     if found is None:
-        decomposition = form.decompose(quick=many)
+        # Only a small problem, or a dense one, can afford the most accurate way at once.
+        costly = (
+            sparse and form.standard.n_rows * len(form.standard.scales) ** 2 > _MOST_SPARSE_QR_WORK
+        )
+        decomposition = form.decompose(quick=many or costly)
         found = *decomposition.solve(penalties), decomposition.nulls
     return make_fit(form.standard, alphas, *found)
 
@@ -177,9 +187,9 @@ def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit |
 
     form = WideForm(data, options)
     solver, results = IterativeSolver(form), []
-    for b, alpha, null in zip(form.targets, alphas, form.nulls, strict=True):
-        limit = steps if may_factorise else _MOST_STEPS
-        results.append(solver.solve(b, alpha / form.standard.weight, goal * null, limit))
+    penalties, limit = form.standard.penalties(alphas), steps if may_factorise else _MOST_STEPS
+    for b, penalty, null in zip(form.targets, penalties, form.nulls, strict=True):
+        results.append(solver.solve(b, penalty, goal * null, limit))
         if may_factorise and results[-1][1] > 4 * goal * null:
             return None
     solutions, gaps, n_iter = map(np.array, zip(*results, strict=True))

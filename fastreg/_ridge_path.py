@@ -253,7 +253,7 @@ class RidgePath(SpectralPath):
     def _fit(self, alpha: float | Floats) -> Fit:
         alphas, decomposition = np.full(len(self._floors), alpha), self._decomposition
         with blas_limit(self._n_jobs):
-            found = decomposition.solve(alphas / self._standard.weight)
+            found = decomposition.solve(self._standard.penalties(alphas))
         return make_fit(self._standard, alphas, *found, decomposition.nulls)
 
     def _solutions(self, targets: slice = slice(None)) -> Floats:
@@ -273,7 +273,7 @@ class RidgePath(SpectralPath):
         if self._spare_rows > 0:
             return self._floors[:, None] + squares @ removed.T**2, self._spare_rows + removed.sum(1)
         if relative and len(self.eigenvalues):
-            removed = relative_removal(self._spectrum.values, alphas / self._standard.weight)
+            removed = relative_removal(self._spectrum.values, self._standard.penalties(alphas))
         return squares @ removed.T**2, removed.sum(axis=1)
 
 

@@ -59,6 +59,10 @@ class Standard(NamedTuple):
     one_target: bool
     feature_names: Names
 
+    def penalties(self, alphas: Floats) -> Floats:
+        """α over the total weight, short of overflow."""
+        return np.minimum(alphas, 1e300 * self.weight) / self.weight
+
 
 class Rows:
     """The rows of positive weight, less an origin among them, so that large means cost no digits.

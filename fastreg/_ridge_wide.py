@@ -95,7 +95,6 @@ class WideForm:
     def _kernel(self) -> tuple[Floats, float]:
         """BBᵀ, and the size of its entries before the projection."""
         roots, fitted = self.rows.roots, self._fitted
-        require_memory(4 * len(roots) ** 2, "the Gram matrix of X's rows", "use fit_ridge")
         kernel = self._row_products()
         kernel *= roots
         kernel *= roots[:, None]

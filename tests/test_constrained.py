@@ -106,6 +106,16 @@ def test_standardize_undoes_any_scale_or_offset(norm, shape):
     assert_close(fit.predict(X), plain.predict(problem.X), 7)
 
 
+@pytest.mark.parametrize("share", [1e-12, 1e-6, 1e-2, 0.9])
+def test_an_l1_budget_on_columns_of_very_different_scales(share):
+    problem = make_problem(40, 5)
+    problem = problem.but(X=problem.X * np.geomspace(1e-5, 1e5, 5))
+    radius = share * size(problem, oracle.solve_exactly(problem.X, problem.y, 1e-60)[0], "l1")
+    fit = call(fit_constrained, problem, radius)
+    assert size(problem, fit.coef, "l1") == pytest.approx(radius, rel=1e-9)
+    assert problem.gap(fit.coef, fit.alpha) <= 1e-6 * problem.null_objective
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

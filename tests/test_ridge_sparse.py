@@ -86,6 +86,14 @@ def test_slow_iteration_gives_way_to_a_factorisation():
         assert_close(fit.coef, fit_ridge(X.toarray(), y, fit.alpha).coef, 7)
 
 
+def test_least_squares_on_many_one_hot_rows_is_the_group_means():
+    random = np.random.default_rng(0)
+    groups, y = random.integers(400, size=100_000), random.normal(size=100_000)
+    fit = fit_ridge(scipy.sparse.eye_array(400, format="csr")[groups], y, 0)
+    means = np.bincount(groups, y) / np.bincount(groups)
+    assert_close([fit.intercept, *fit.coef], [means.mean(), *(means - means.mean())])
+
+
 @pytest.mark.parametrize("alpha", [0, 1])
 @pytest.mark.parametrize("with_free", [False, True])
 @pytest.mark.parametrize("large", [1, 1e9])
