@@ -81,13 +81,20 @@ cdef int project(Solver* s) except -1 nogil:
             earlier = worst
             descend(s, system, factor.size + 1, INFINITY)
             continue
-        # Damping hides what nearly dependent columns can still gain, and so does the Gram form.
-        if not use_rows(s):
-            if s.residual == &s.by_gram:
-                break
-            conjugate_gradients(s, factor, DBL_EPSILON * loss / 1e4, 2 * factor.size, 0)
+        if not (use_rows(s) or polish(s, system)):
+            break
         earlier = INFINITY
     return 0
+
+
+cdef int polish(Solver* s, System* system) except -1 nogil:
+    """Gain what damping hides among nearly dependent columns. Return whether that was tried."""
+    if s.residual == &s.by_gram:  # it hides as much
+        return False
+    cdef double least_gain = 1e-4 * DBL_EPSILON * s.residual.ops.square(s.residual)
+    drop_fixed(s, system)
+    conjugate_gradients(s, &system.factor, least_gain, 2 * system.factor.size, 0)
+    return True
 
 
 cdef double steepest_slope(Solver* s, const Factor* factor) except -1 nogil:

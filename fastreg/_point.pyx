@@ -6,7 +6,7 @@ from ._cd cimport descent_round, move_to_guess
 from ._certificate cimport measure
 from ._factor cimport MAX_FACTOR
 from ._levers cimport NEWTON, PREDICTION, is_on
-from ._newton cimport forget_support, newton_round, project
+from ._newton cimport forget_support, newton_round, polish, project
 from ._screen cimport Check, adapt_foresight, check, prune
 from ._state cimport (
     EXACT_SUPPORT, Coordinate, allowed_gap, is_smooth, refresh_gradient, set_alpha, use_rows,
@@ -18,7 +18,10 @@ cdef double LEAP = 0.7
 cdef double ROUGH = 0.03
 
 cdef enum:
-    PATIENCE = 3  # rounds without progress, after which rounding has won
+    # What is tried after this many rounds without progress, besides Newton steps at any price.
+    TRY_PRECISION = 2
+    TRY_AFRESH = 4
+    PATIENCE = 8
 
 
 cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) except -1 nogil:
@@ -92,14 +95,7 @@ cdef int solve_working_set(Solver* s, double aim, bint guessed) except -1 nogil:
     cdef double objective = INFINITY, violation = INFINITY, least_gain
     cdef Py_ssize_t stalls = 0
     while s.n_iter < s.settings.max_iter and stalls < PATIENCE:
-        # Where Newton steps stall, a sweep and a new factor get them going again.
-        if stalls != PATIENCE - 1 and prefers_newton(s):
-            newton_round(s, s.guess if guessed else s.gradient, max(aim, allowed_gap(s)))
-            certify(s)
-        else:
-            if stalls == PATIENCE - 1:
-                forget_support(s)
-            iterate(s, max(aim, allowed_gap(s)), guessed)
+        take_round(s, max(aim, allowed_gap(s)), guessed, stalls)
         guessed = False
         if is_settled(s, aim) and not is_overfull(s):
             break
@@ -108,11 +104,28 @@ cdef int solve_working_set(Solver* s, double aim, bint guessed) except -1 nogil:
         if (s.certificate.objective < objective - least_gain
                 or s.certificate.violation < 0.8 * violation):
             stalls = 0
+        elif s.certificate.gap <= 16 * s.certificate.rounding:
+            break
         else:
             stalls += 1
         objective = min(objective, s.certificate.objective)
         violation = min(violation, s.certificate.violation)
     return 0
+
+
+cdef int take_round(Solver* s, double aim, bint guessed, Py_ssize_t stalls) except -1 nogil:
+    if stalls == TRY_PRECISION:
+        use_rows(s)
+    if stalls == TRY_AFRESH:
+        forget_support(s)
+        return iterate(s, aim, guessed)
+    if not (newton_sweeps(s, True) < INFINITY if stalls else prefers_newton(s)):
+        return iterate(s, aim, guessed)
+    cdef bint same_support = s.n_iter and not s.certificate.entering
+    newton_round(s, s.guess if guessed else s.gradient, aim)
+    if same_support or stalls >= TRY_PRECISION:
+        polish(s, &s.support)
+    return certify(s)
 
 
 cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
