@@ -191,7 +191,8 @@ def require_finite(array: Matrix, name: str, names: Names = None) -> None:
         return
     value = values[index]
     if sparse:
-        outer, inner = np.searchsorted(array.indptr, index[0], "right") - 1, array.indices[index]
+        outer = int(np.searchsorted(array.indptr, index[0], "right")) - 1
+        inner = int(array.indices[index])
         index = (inner, outer) if array.format == "csc" else (outer, inner)
     if np.isnan(value):
         cause = "NaN or a missing value"
