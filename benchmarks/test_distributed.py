@@ -30,28 +30,29 @@ pytestmark = [pytest.mark.long, reported_clock]
 
 SCALE = float(os.environ.get("FASTREG_SCALE", 1))
 
-CHUNK = 32_000, 500  # 128 MB, about Dask's default
-CHUNKS = math.ceil(SCALE * 30e9 / (8 * math.prod(CHUNK)))
+CHUNK_VALUES = 16_000_000  # 128 MB, about Dask's default
+CHUNKS = math.ceil(SCALE * 30e9 / (8 * CHUNK_VALUES))
+WIDTHS = {"dask-200": 200, "dask-500": 500}  # the folds' share of the work grows with the width
 WORKER_BYTES = 10**9
 LIMIT = 1.3  # the cross-validated path's time over that of X.T @ X
 
 MAPPED = {"tall": (int(SCALE * 1e6), 500), "wide": (1_000, int(SCALE * 5e5))}  # 4 GB each
 ALLOWED = 0.5  # of X's bytes
 
-CELLS = [("dask", "X.T@X"), ("dask", "cv_path")]
+CELLS = [(name, job) for name in WIDTHS for job in ("X.T@X", "cv_path")]
 CELLS += [(name, order) for name in MAPPED for order in "CF"]
 
 
 def test_large(
     benchmark: BenchmarkFixture, tmp_path: Path, figure: Figure, row: str, column: str
 ) -> None:
-    if row == "dask":
-        figure["seconds"] = _time_on_cluster(benchmark, column)
+    if row in WIDTHS:
+        figure["seconds"] = _time_on_cluster(benchmark, WIDTHS[row], column)
     else:
         figure["seconds"] = _time_on_map(benchmark, tmp_path / "X.npy", MAPPED[row], column)
 
 
-def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
+def _time_on_cluster(benchmark: BenchmarkFixture, width: int, job: str) -> float:
     try:
         import dask.array as da
         from dask.distributed import Client, LocalCluster
@@ -61,10 +62,12 @@ def _time_on_cluster(benchmark: BenchmarkFixture, job: str) -> float:
         raise AbsentError("Dask is not installed") from error
 
     def run(n_chunks: int) -> None:
+        rows = CHUNK_VALUES // width
         # Uniform values are the quickest to generate, so they hide the least of either job.
-        X = da.random.default_rng(0).random((n_chunks * CHUNK[0], CHUNK[1]), chunks=CHUNK)
+        X = da.random.default_rng(0).random((n_chunks * rows, width), chunks=(rows, width))
         if job == "cv_path":
-            y = X.map_blocks(_target, drop_axis=1, meta=np.empty(0))
+            # As a column, since Dask copies a chunk in order to drop an axis.
+            y = X.map_blocks(lambda chunk: _target(chunk)[:, None], chunks=(rows, 1), meta=X)
             result = distributed.cv_path(X, y, cv=10)
             assert np.allclose(result.best.coef[:20], 1, atol=0.2)
         else:
@@ -143,8 +146,8 @@ def report(figures: Figures) -> Iterator[str]:
 
 def _rows(figures: Figures) -> Iterator[list[str]]:
     for name, row in figures.items():
-        size = 8 * (CHUNKS * math.prod(CHUNK) if name == "dask" else math.prod(MAPPED[name]))
-        allowed = 2 * WORKER_BYTES if name == "dask" else ALLOWED * size
+        size = 8 * (CHUNKS * CHUNK_VALUES if name in WIDTHS else math.prod(MAPPED[name]))
+        allowed = 2 * WORKER_BYTES if name in WIDTHS else ALLOWED * size
         for case, figure in row.items():
             value = ratio(figure, row.get("X.T@X")) if case == "cv_path" else None
             limit = at_most(value, LIMIT if case == "cv_path" else None, "x")

@@ -59,10 +59,11 @@ class _Options:
             "bounds": combined_bounds(self.bounds, self.positive, X.shape[1]),
         }
 
-    def _keep(self: Any, X: Matrix, y: Any, fits: list[Fit]) -> None:
+    def _keep(self, X: Matrix, y: Any, fits: list[Fit]) -> None:
         set_solution(self, X, y, [fit.coef for fit in fits], [fit.intercept for fit in fits])
-        gaps, n_iter = np.array([fit.gap for fit in fits], result_type(X)), [f.n_iter for f in fits]
-        self.dual_gap_, self.n_iter_ = (gaps[0], n_iter[0]) if len(fits) == 1 else (gaps, n_iter)
+        own: Any = 0 if len(fits) == 1 else slice(None)
+        self.dual_gap_: Any = np.array([fit.gap for fit in fits], result_type(X))[own]
+        self.n_iter_: Any = [fit.n_iter for fit in fits][own]
 
 
 @dataclass(eq=False, repr=False)
