@@ -169,7 +169,7 @@ def decompose_matrix(
 def cholesky(matrix: Floats, least_rcond: float, size: float = 0.0) -> Floats | None:
     """The upper, column-major factor of a symmetric matrix, if it is well conditioned."""
     try:
-        factor = np.linalg.cholesky(matrix.T).T  # unlike SciPy's, it releases the GIL
+        factor: Any = np.linalg.cholesky(matrix.T).T  # unlike SciPy's, it releases the GIL
     except np.linalg.LinAlgError:
         return None
     rcond, _ = lapack.dpocon(factor, max(lapack.dlange("1", matrix.T), size))

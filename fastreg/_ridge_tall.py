@@ -12,6 +12,7 @@ from ._data import Data
 from ._moments import Moments, moments_of
 from ._ridge_rows import Options, Rows, Standard, squared_norms
 from ._ridge_spectrum import (
+    CLEAR_EIGENVALUE,
     EPSILON,
     RANK_TOLERANCE,
     Decomposition,
@@ -134,10 +135,13 @@ class TallForm:
         return offset * self.standard.fit_intercept
 
     def _eigen_spectrum(self) -> Spectrum | None:
+        diagonal = self._gram.diagonal()
+        if (diagonal < CLEAR_EIGENVALUE * diagonal.max(initial=0.0)).any():
+            return None  # the largest column's rounding drowns the least
         values, vectors, doubtful = split_eigenvectors(self._gram, 0.0)
         if len(doubtful):
             # They may be dropped only if the rows show them to be null, even for the least column.
-            noise = 10 * RANK_TOLERANCE * np.sqrt(self._gram.diagonal().min())
+            noise = 10 * RANK_TOLERANCE * np.sqrt(diagonal.min())
             if self.rows is None:
                 return None
             squares = [squared_norms(part.T) for _, part in self._images(self._scatter(doubtful))]

@@ -204,7 +204,8 @@ def _may_skip_origin(rows: Rows, squares: Floats) -> bool:
     X, origins = rows.X, rows.origin**2
     if rows.sparse or rows.index is not None or X.dtype != np.float64 or not X.flags.forc:
         return False
-    return origins.sum() <= 100 * squares.sum() and (origins <= 1e4 * squares)[squares > 0].all()
+    each = (origins <= 1e4 * squares)[squares > 0]
+    return bool(origins.sum() <= 100 * squares.sum() and each.all())
 
 
 def _times_blocks(blocks: Iterable[Matrix], vectors: Floats) -> Floats:
