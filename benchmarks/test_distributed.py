@@ -63,8 +63,9 @@ def _time_on_cluster(benchmark: BenchmarkFixture, width: int, job: str) -> float
 
     def run(n_chunks: int) -> None:
         rows = CHUNK_VALUES // width
-        # Uniform values are the quickest to generate, so they hide the least of either job.
-        X = da.random.default_rng(0).random((n_chunks * rows, width), chunks=(rows, width))
+        # Gaussian, like the other workloads. Generating them is on both jobs' clocks.
+        random = da.random.default_rng(0)
+        X = random.standard_normal((n_chunks * rows, width), chunks=(rows, width))
         if job == "cv_path":
             # As a column, since Dask copies a chunk in order to drop an axis.
             y = X.map_blocks(lambda chunk: _target(chunk)[:, None], chunks=(rows, 1), meta=X)
@@ -93,8 +94,8 @@ def _time_on_cluster(benchmark: BenchmarkFixture, width: int, job: str) -> float
 
 def _target(X: np.ndarray) -> np.ndarray:
     """The sum of 20 columns, and noise that is seeded by the rows."""
-    noise = np.random.default_rng(int(X[0, 0] * 2**53)).standard_normal(len(X))
-    return X[:, :20].sum(axis=1) + 0.75 * noise
+    noise = np.random.default_rng(int(abs(X[0, 0]) * 2**53)).standard_normal(len(X))
+    return X[:, :20] @ np.ones(20) + 2.5 * noise
 
 
 def _time_on_map(
@@ -117,7 +118,7 @@ def _time_on_map(
 def _write(file: Path, shape: tuple[int, int], order: str) -> np.ndarray:
     """Fill the file with X, and return its y."""
     X: Any = np.lib.format.open_memmap(file, "w+", np.float64, shape, fortran_order=order == "F")
-    np.random.default_rng(0).random(out=X)
+    np.random.default_rng(0).standard_normal(out=X)
     X.flush()
     return _target(X)
 
