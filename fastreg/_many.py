@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._checks import as_floats, as_real_array, is_sparse
+from ._checks import MAX_DIMENSION, as_floats, as_real_array, is_sparse
 from ._convergence import warn_unconverged
 from ._data import Data, check_data, require_one_target
 from ._moments import Moments, check_data_or_moments
@@ -119,7 +119,7 @@ class _Batch:
             weights = _as_items(sample_weight, "sample_weight", len(Xs))
         self.names: Sequence[Names] = [None]
         if sample_weight is None and (stacked := _as_sound_stacks(Xs, ys)):
-            self._parts = (*stacked, weights)
+            self._parts: tuple[Any, Any, Any] = (*stacked, weights)
             self.widths = np.full(len(Xs), Xs.shape[2])
             return
         problems = [_check_problem(b, Xs[b], ys[b], weights[b]) for b in range(len(Xs))]
@@ -149,7 +149,7 @@ def _as_sound_stacks(Xs: Any, ys: Any) -> tuple[Any, Floats] | None:
     """Check two plain arrays at once. Anything doubtful is left to the check of each problem."""
     if not all(type(stack) in (np.ndarray, np.memmap) for stack in (Xs, ys)):
         return None
-    if Xs.ndim != 3 or not Xs.size or ys.shape != Xs.shape[:2]:
+    if Xs.ndim != 3 or not Xs.size or max(Xs.shape) > MAX_DIMENSION or ys.shape != Xs.shape[:2]:
         return None
     if Xs.dtype.kind not in "biuf" or ys.dtype.kind not in "biuf":
         return None
