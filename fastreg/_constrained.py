@@ -4,6 +4,7 @@ If w is feasible and has gap g at penalty α, its loss is within g + α (budget 
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,34 +110,29 @@ class _LassoSearch:
         above = _Point(self._design.strongest_pull(self._settings()), 0 * self._scales, 0.0)
         if not (radius and above.alpha):
             return self._certify(above, radius)
-        least_squares = None
         for stride in range(_MOST_SOLVES):
             below = self._solve(above.alpha / _STRIDE, above)
             if below.used >= radius:
                 return self._certify(self._narrow(below, above, radius), radius)
-            if stride == _STRIDES_TO_SLACK:
-                least_squares = solve_ridge(self._data, self._options, np.zeros(1))
-            if least_squares and (end := self._slack_end(below, above, least_squares, radius)):
-                return self._certify(end, radius, least_squares)
+            if stride >= _STRIDES_TO_SLACK and (end := self._slack_end(below, above, radius)):
+                return self._certify(end, radius)
             above = below
         return self._certify(above, radius)
 
-    def _slack_end(
-        self, below: _Point, above: _Point, least_squares: Fit, radius: float
-    ) -> _Point | None:
+    @cached_property
+    def _least_squares(self) -> Fit:
+        return solve_ridge(self._data, self._options, np.zeros(1))
+
+    def _slack_end(self, below: _Point, above: _Point, radius: float) -> _Point | None:
         """A least-squares fit within the budget, if the last two lasso fits lead to one."""
-        shortest = self._point(0.0, least_squares.coef)
-        if shortest.used <= radius:
+        shortest = self._point(0.0, self._least_squares.coef)
+        if shortest.used <= radius * (1 + 1e-13):
             return shortest
         # With dependent columns the lasso ends at another, whose L1 norm is the least.
         end = self._point(0.0, _between(below, above, -1 / (_STRIDE - 1)).coef)
-        if end.used <= radius and self._excess(end, least_squares) <= _SAME_FIT * self._null:
-            return end
-        # Or it has stopped moving, since it is already within its own tolerance of the end.
-        stopped = np.array_equal(below.coef, above.coef)
-        if stopped and self._excess(end, least_squares) <= 10 * _LASSO_TOL * self._null:
-            return end
-        return None
+        # It stops moving once it is within its own tolerance of that end.
+        near = 10 * _LASSO_TOL if np.array_equal(below.coef, above.coef) else _SAME_FIT
+        return end if end.used <= radius and self._excess(end.coef) <= near * self._null else None
 
     def _narrow(self, below: _Point, above: _Point, radius: float) -> _Point:
         """Shrink a bracket until both ends have the same signs, and interpolate."""
@@ -164,22 +160,23 @@ class _LassoSearch:
     def _point(self, alpha: float, coef: Floats) -> _Point:
         return _Point(alpha, coef, float(np.abs(coef) @ self._scales))
 
-    def _excess(self, point: _Point, least_squares: Fit) -> float:
-        """How far a point's loss is above that of least squares."""
-        change = self._rows.predict(point.coef - least_squares.coef)
+    def _excess(self, coef: Floats) -> float:
+        """How far the loss is above that of least squares."""
+        change = self._rows.predict(coef - self._least_squares.coef)
         change -= self._options.fit_intercept * (self._rows.shares @ change)
         return float(self._rows.shares @ change**2) / 2
 
-    def _certify(self, point: _Point, radius: float, least_squares: Fit | None = None) -> Fit:
+    def _certify(self, point: _Point, radius: float) -> Fit:
         rows, (alpha, coef, used) = self._rows, self._point(point.alpha, point.coef)
         if used > radius:  # by rounding alone
             alpha, coef, used = self._point(alpha, coef * (radius / used * (1 - 4 * EPSILON)))
-        if least_squares:
-            own = least_squares.gap / (2 * rows.weight)
-            gap = (math.sqrt(self._excess(point, least_squares)) + math.sqrt(own)) ** 2
-        else:
+        gap = np.inf
+        if alpha:
             gap = self._design.gap(self._settings(), nonzeros(coef, "coef", len(coef)), alpha)
             gap += alpha * max(radius - used, 0.0)
+        if gap > TOL * self._null:  # near α = 0, least squares gives the better bound
+            own = self._least_squares.gap / (2 * rows.weight)
+            gap = min(gap, (math.sqrt(self._excess(coef)) + math.sqrt(own)) ** 2)
         converged = bool(gap <= TOL * self._null)
         if not converged:
             warn_missed(1, gap, "Rounding stopped progress: lower radius, or set standardize=True.")

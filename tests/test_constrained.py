@@ -74,6 +74,16 @@ def test_a_slack_constraint_gives_least_squares(norm):
     assert_close(fit.coef, oracle.solve(problem, 0))
 
 
+@pytest.mark.parametrize("short", [0, 1e-15, 1e-12, 1e-9])
+def test_an_l1_budget_just_short_of_least_squares_is_certified(short):
+    for seed in range(20):
+        problem = make_problem(20, 8, seed)
+        best = oracle.solve(problem, 0)
+        fit = call(fit_constrained, problem, (1 - short) * size(problem, best, "l1"))
+        assert fit.converged
+        assert_close(fit.coef, best, 6)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_l1_budget_is_slack_from_the_sparsest_interpolation_on(seed):
     problem = make_problem(10, 25, seed)

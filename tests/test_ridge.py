@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
@@ -80,7 +80,10 @@ def test_nist_to_five_digits(data_folder, name, storage, solver):
     st.sampled_from(oracle.STORAGES),
 )
 def test_any_mix_of_options_is_optimal_within_its_gap(problem, alpha, storage):
-    fit, best = call(fit_ridge, problem, alpha, storage=storage), oracle.solve(problem, alpha)
+    best = oracle.solve(problem, alpha)
+    # Moments warn, as they should, where their rounding is more than the tolerance.
+    assume(storage != "moments" or 1e6 * problem.rounding(best) <= problem.null_objective)
+    fit = call(fit_ridge, problem, alpha, storage=storage)
     excess = oracle.objective(problem, fit.coef, alpha) - oracle.objective(problem, best, alpha)
     rounding = oracle.total_weight(problem) * problem.rounding(best)
     assert fit.converged
