@@ -11,7 +11,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 from .race import Race
 from .report import Figure, Figures, Row, at_least, lead, milliseconds, number, table
 from .timing import reported_clock
-from .workloads import Synthetic
+from .workloads import Real, Synthetic
 
 pytestmark = [pytest.mark.long, pytest.mark.usefixtures("one_thread"), reported_clock]
 
@@ -55,6 +55,16 @@ CASES = {
     "sparse-tall": replace(SPARSE, n=100_000, p=1_000, eps=1e-3, density=1e-3),
     "sparse-l1-0.1": replace(SPARSE, l1_ratio=0.1),
     "sparse-cold": replace(SPARSE, n_alphas=1),
+    "sparse-tall-0.05": replace(SPARSE, n=20_000, p=500, eps=1e-3, density=0.05),
+    "sparse-square": replace(SPARSE, n=5_000, k=500, eps=1e-2, density=4e-3),
+    "few-signals": Synthetic(4_000, 3_000, k=5, eps=0.1),
+    "large-cold": Synthetic(10_000, 1_000, k=20, eps=0.1, n_alphas=1),
+    "large-l1-0.02": Synthetic(300, 8_000, k=30, eps=1e-2, l1_ratio=0.02, ar=0.5),
+    "leukemia-l1-0.01": Real("leukemia", eps=1e-2, l1_ratio=0.01),
+    "leukemia-l1-0.001": Real("leukemia", eps=1e-4, l1_ratio=0.001),
+    "gasoline-l1-0.05": Real("gasoline", eps=1e-3, l1_ratio=0.05),
+    "wheat-l1-0.02": Real("wheat", eps=1e-2, l1_ratio=0.02),
+    "we8there-l1-0.1": Real("we8there", eps=1e-2, l1_ratio=0.1),
 }
 CELLS = [(name, solver) for name in CASES for solver in ("fastreg", *RIVALS)]
 

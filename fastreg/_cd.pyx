@@ -1,12 +1,10 @@
 """Coordinate descent: for sparse columns, supports too large to factor, and easy problems."""
 
-from libc.math cimport copysign, fabs
-
 from ._cg cimport conjugate_gradients
 from ._design cimport Residual
 from ._host cimport spend
 from ._levers cimport CONJUGATE, is_on
-from ._state cimport Coordinate, is_smooth, smooth_range
+from ._state cimport Coordinate, best_response, is_smooth, smooth_range
 
 # A sweep that gains more than this share of what the last one did is crawling.
 cdef double CRAWL = 0.4
@@ -45,8 +43,7 @@ cdef double sweep(Solver* s, bint with_zeros) except -1 nogil:
         square = c.norm * c.norm
         curvature = square + s.l2_level * c.l2
         slope = r.ops.dot(r, s.columns[i]) + square * c.w
-        w = copysign(max(fabs(slope) - s.l1_level * c.l1, 0), slope) / curvature
-        w = min(max(w, c.lower), c.upper)
+        w = best_response(c, slope, s.l1_level * c.l1, curvature)
         if w != c.w:
             r.ops.step(r, s.columns[i], w - c.w)
             decrease += curvature * (w - c.w) * (w - c.w) / 2

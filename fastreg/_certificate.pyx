@@ -11,7 +11,7 @@ An unpenalised column with a gradient would force t = 0, so `_newton.project` co
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
-from ._state cimport Certificate, Coordinate, descent, is_smooth, should_enter
+from ._state cimport Certificate, Coordinate, descent, is_smooth, penalty, should_enter
 
 
 cdef double gradient_noise(const Solver* s, double loss) noexcept nogil:
@@ -30,7 +30,7 @@ cdef void measure(Solver* s) noexcept nogil:
     cdef double noise = gradient_noise(s, loss)
     # The largest t that keeps z finite, and the largest that keeps it zero where it is unbounded.
     cdef double t_finite = 1, t_zero = 1
-    cdef double penalty = 0, mass = s.y_norm, violation = 0, l1, g, slope
+    cdef double penalties = 0, mass = s.y_norm, violation = 0, l1, g, slope
     cdef double* clean = s.numbers
     cdef Py_ssize_t i, support = 0, entering = 0
     cdef const Coordinate* c
@@ -39,7 +39,7 @@ cdef void measure(Solver* s) noexcept nogil:
         c, g = s.coordinates + i, s.gradient[i]
         l1 = l1_level * c.l1
         if c.w or fabs(g) > l1:
-            penalty += fabs(c.w) * (l1 + l2_level * c.l2 * fabs(c.w) / 2)
+            penalties += penalty(c, c.w, l1_level, l2_level)
             mass += fabs(c.w) * c.norm
             slope = descent(c, g, l1_level, l2_level)
             violation += (slope / c.norm) ** 2 if c.norm else 0
@@ -52,7 +52,7 @@ cdef void measure(Solver* s) noexcept nogil:
                     t_finite = l1 / fabs(g)
         clean[i] = g
 
-    out.loss, out.objective, out.mass, out.violation = loss, loss + penalty, mass, violation
+    out.loss, out.objective, out.mass, out.violation = loss, loss + penalties, mass, violation
     out.support, out.entering = support, entering
     out.rounding = DBL_EPSILON * (mass * mass if s.residual == &s.by_gram
                                   else out.objective + DBL_EPSILON * mass * mass)

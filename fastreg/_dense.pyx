@@ -20,6 +20,7 @@ cdef int prepare(Residual* r) except -1 nogil:
     r.size = padded_rows(r.design)
     r.column_cost = r.size + 20
     r.cross_cost = r.column_cost / 4
+    r.outer_cost = r.column_cost * r.size / 5
     r.codes = <int16_t*> allocate_zeros(r.pool, r.size * sizeof(int16_t))
     open_cache(r)
     if fabs(r.design.dense.row_stride) > fabs(r.design.dense.column_stride):

@@ -32,6 +32,7 @@ cdef struct Design:
     Compressed sparse
     Shadow shadow
     const double* gram
+    bint defers_gram  # a solver whose support grows large forms one of its own
     const Operations* by_rows  # NULL where there are only moments
     double* centre  # what is subtracted from each column,
     double* centre_rest  # and what rounding dropped from that: for a large mean it matters
@@ -72,6 +73,7 @@ cdef struct Residual:
     double* blank  # zeros, for `swap_blank`
     double* anchor  # the weighted residual when `drift` was last called
     double column_cost, cross_cost  # of one step and of one cross-product, in multiply-adds
+    double outer_cost  # of a column's outer product; infinite unless `values` is a plain vector
     Py_ssize_t fast_columns  # with more than these in use, single columns are slow to reach
     Cache cache
     int16_t* codes

@@ -1,6 +1,6 @@
 """What every storage does alike. The interface is in _design.pxd."""
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
 from ._kernels cimport simd
@@ -11,6 +11,7 @@ cdef int open_residual(Residual* r, const Design* design, const Operations* ops,
                        Host* host) except -1 nogil:
     memset(r, 0, sizeof(Residual))
     r.design, r.ops, r.pool, r.host, r.fast_columns = design, ops, pool, host, design.p
+    r.outer_cost = INFINITY
     ops.prepare(r)
     r.values = zeros(pool, 3 * r.size)
     r.blank, r.anchor = r.values + r.size, r.values + 2 * r.size

@@ -12,7 +12,7 @@ from ._relax cimport relax_path
 from ._screen cimport Check, check, strongest_pull
 from ._state cimport (
     Coordinate, admit_listed, can_move, is_smooth, load, lower_bound, set_alpha, start_target,
-    upper_bound, use_rows,
+    upper_bound, use_gram, use_rows,
 )
 
 cdef enum:
@@ -91,6 +91,8 @@ cdef Py_ssize_t solve_path(Solver* s, Target* target, const double* alphas, Py_s
                 solved = 0
             if not alpha:  # the Gram form cannot tell dependent columns from nearly dependent ones
                 use_rows(s)
+            elif has_outgrown_rows(s, grid.length - i):
+                use_gram(s)
             if not solved:
                 s.alpha = strongest / s.settings.l1_ratio
                 if start:
@@ -107,6 +109,13 @@ cdef Py_ssize_t solve_path(Solver* s, Target* target, const double* alphas, Py_s
     if s.settings.relax:
         relax_path(s, out, first_point, first_value)
     return out.n_points - first_point
+
+
+cdef inline bint has_outgrown_rows(const Solver* s, double alphas_left) noexcept nogil:
+    """Whether the passes over the support still to come should cost more than a Gram matrix."""
+    cdef double k = s.certificate.support, p = s.design.p
+    return (s.design.defers_gram and not s.by_gram.ops and 40 * k > p
+            and 700 * k * alphas_left > p * p and s.settings.max_features > p / 8)
 
 
 cdef bint has_too_many_features(const Solver* s) noexcept nogil:

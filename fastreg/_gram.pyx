@@ -3,14 +3,27 @@
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
-from ._covariance cimport blend
+from ._covariance cimport accumulate, blend
 from ._design cimport Residual, allocate_statistics, exact_bounds, set_centre
 from ._host cimport spend
 from ._kernels cimport simd
-from ._memory cimport doubles, round_up
+from ._memory cimport doubles, round_up, zeros
 
 cdef enum:
     PANEL = 64
+
+
+cdef int form_gram(Design* design, const Source* Y, Covariance* moments, Pool* pool,
+                   Host* host) except -1 nogil:
+    """Compute the moments of dense rows, and adopt them."""
+    cdef Py_ssize_t p = design.p
+    moments.xx = zeros(pool, p * p + Y.p * p + 2 * p + 3 * Y.p)
+    moments.yx = moments.xx + p * p
+    moments.yy = moments.yx + Y.p * p
+    moments.origin = moments.yy + Y.p
+    moments.offset = moments.origin + p + Y.p
+    accumulate(&design.dense, Y, &design.rows, host, moments)
+    return adopt_covariance(design, moments, True, pool)
 
 
 cdef int adopt_covariance(Design* design, const Covariance* moments, bint may_overwrite,

@@ -12,6 +12,7 @@ LEVERS = {
     "prediction": PREDICTION,
     "stale factor": STALE_FACTOR,
     "conjugate gradients": CONJUGATE,
+    "dual": DUAL,
 }
 
 

@@ -238,9 +238,8 @@ def _solve(
         arrays, _ = design.solve(settings, 0, 1, None, start, True, None, 1)
     else:
         threads = count_threads(n_jobs)
-        with Scheduler(threads, solves, "alpha", progress) as scheduler:
-            with blas_limit(n_jobs):
-                design = make_design(data, settings, solves, scheduler, threads)
+        with blas_limit(n_jobs), Scheduler(threads, solves, "alpha", progress) as scheduler:
+            design = make_design(data, settings, solves, scheduler, threads)
             arrays, _ = design.solve(settings, 0, 1, None, start, True, scheduler, threads)
     points = Points(*arrays)
     warn_unconverged([points.records], max_iter, only_moments=isinstance(data, Moments))

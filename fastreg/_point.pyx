@@ -4,8 +4,9 @@ from libc.math cimport INFINITY
 
 from ._cd cimport descent_round, move_to_guess
 from ._certificate cimport measure
-from ._factor cimport MAX_FACTOR
-from ._levers cimport NEWTON, PREDICTION, is_on
+from ._choice cimport DESCENT, DUAL_STEPS, Method, choose_method, is_overfull, learn, sweeps_allowed
+from ._dual cimport dual_round
+from ._levers cimport PREDICTION, is_on
 from ._newton cimport forget_support, newton_round, polish, project
 from ._screen cimport Check, adapt_foresight, check, prune
 from ._state cimport (
@@ -32,6 +33,7 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     cdef double next_level = next_alpha * s.settings.l1_ratio, aim
     cdef bint leaps = not LEAP * s.alpha <= alpha <= s.alpha, exhausted = False, surprised = False
     cdef Check outside = Check(violators=0, complete=True)
+    cdef Py_ssize_t support = s.certificate.support
     set_alpha(s, alpha)
     s.n_iter = 0
     cdef bint guessed = guess(s, trend if not leaps and is_on(PREDICTION) else 0)
@@ -53,6 +55,7 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     if s.screened:
         adapt_foresight(s, surprised)
         prune(s, next_level)
+    s.experience.growth = 0 if leaps else max(s.certificate.support - support, 0)
     learn(s)
     return 0
 
@@ -119,8 +122,12 @@ cdef int take_round(Solver* s, double aim, bint guessed, Py_ssize_t stalls) exce
     if stalls == TRY_AFRESH:
         forget_support(s)
         return iterate(s, aim, guessed)
-    if not (newton_sweeps(s, True) < INFINITY if stalls else prefers_newton(s)):
+    cdef Method method = choose_method(s, stalls)
+    if method == DESCENT:
         return iterate(s, aim, guessed)
+    if method == DUAL_STEPS:
+        dual_round(s, aim)
+        return certify(s)
     cdef bint same_support = s.n_iter and not s.certificate.entering
     newton_round(s, s.guess if guessed else s.gradient, aim)
     if same_support or stalls >= TRY_PRECISION:
@@ -131,7 +138,7 @@ cdef int take_round(Solver* s, double aim, bint guessed, Py_ssize_t stalls) exce
 cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
     """A round of coordinate descent, as long as the gap is expected to need."""
     cdef Py_ssize_t before = s.n_iter
-    cdef double budget = max(newton_sweeps(s, True) - s.experience.sweeps_now, 4)
+    cdef double budget = sweeps_allowed(s)
     if guessed:
         move_to_guess(s)
     cdef double decrease = descent_round(
@@ -145,45 +152,3 @@ cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
     if decrease and not (s.certificate.entering and shortfall < 1):  # else the gap says little
         s.experience.threshold = decrease * min(max(shortfall / 2, 1e-4), 1e2)
     return 0
-
-
-cdef inline bint is_overfull(const Solver* s) noexcept nogil:
-    """A lasso needs no more columns than X's rank, but only Newton steps remove the surplus."""
-    return (s.experience.sweeps_now and s.l1_level and not s.l2_level and is_on(NEWTON)
-            and s.design.rows.count - s.design.has_intercept < s.certificate.support <= MAX_FACTOR
-            and s.support.factor.size < s.certificate.support)
-
-
-cdef double newton_sweeps(const Solver* s, bint with_factoring) noexcept nogil:
-    """What Newton steps would cost at this alpha, in sweeps of coordinate descent."""
-    cdef double k = max(s.certificate.support, s.size if not s.l1_level else 1)
-    if not is_on(NEWTON) or k >= MAX_FACTOR:
-        return INFINITY
-    cdef double sweep = 2 * k * s.residual.column_cost * (4 if k > s.residual.fast_columns else 1)
-    cdef double held = min(s.support.factor.size, k)
-    cdef double work = 4 * k * s.residual.column_cost + (4 + k / 50) * k * k
-    if with_factoring:
-        work += s.products.cross_cost * (k * k - held * held) / 2 + (k * k * k - held * held * held) / 12
-    return work / sweep
-
-
-cdef bint prefers_newton(const Solver* s) noexcept nogil:
-    """Pay for the factor once coordinate descent has wasted as much as it costs."""
-    cdef double cost = newton_sweeps(s, True)
-    return cost < INFINITY and (
-        s.certificate.support <= EXACT_SUPPORT and s.l1_level or s.size <= EXACT_SUPPORT
-        or is_overfull(s) and s.certificate.gap <= allowed_gap(s)
-        or cost <= s.experience.regret + max(s.experience.sweeps, s.experience.sweeps_now))
-
-
-cdef void learn(Solver* s) noexcept nogil:
-    cdef double sweeps = s.experience.sweeps_now
-    if not sweeps:
-        return
-    # If Newton steps had to take over, coordinate descent would have needed many more.
-    if s.support.factor.size == s.certificate.support:
-        s.experience.sweeps, s.experience.regret = 3 * sweeps, 0
-    else:
-        s.experience.sweeps = sweeps
-        s.experience.regret = max(s.experience.regret + sweeps - newton_sweeps(s, False), 0)
-    s.experience.sweeps_now = 0

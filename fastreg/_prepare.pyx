@@ -2,11 +2,9 @@
 
 from libc.math cimport cbrt
 
-from ._covariance cimport accumulate
 from ._dense cimport dense_operations
-from ._gram cimport adopt_covariance, aim_at
+from ._gram cimport adopt_covariance, aim_at, form_gram
 from ._levers cimport GRAM, SHADOW, is_on
-from ._memory cimport zeros
 from ._shadow cimport survey_dense
 from ._source cimport choose_rows
 from ._sparse cimport measure_reach, sparse_operations, survey_sparse, weigh_sparse_rows
@@ -14,6 +12,7 @@ from ._sparse cimport measure_reach, sparse_operations, survey_sparse, weigh_spa
 cdef enum:
     MAX_GRAM = 8000  # columns: 512 MB
     TINY = 48  # columns, whose Gram matrix pays even with fewer rows
+    PATIENT = 900  # columns, from which it pays to see first whether the support stays small
 
 
 cdef bint prefers_gram(double n, double p, double entries, double solves) noexcept nogil:
@@ -44,22 +43,11 @@ cdef int prepare(Problem* problem, double solves, bint may_shadow, Pool* pool,
             measure_reach(design)
     elif is_sparse:
         survey_sparse(design, pool, host)
-    elif prefers_gram(n, p, n * p, solves):
-        allocate_moments(&problem.moments, design.p, problem.Y.p, pool)
-        accumulate(&design.dense, &problem.Y, &design.rows, host, &problem.moments)
-        adopt_covariance(design, &problem.moments, True, pool)
+    elif prefers_gram(n, p, n * p, solves) and (p < PATIENT or problem.Y.p > 1):
+        form_gram(design, &problem.Y, &problem.moments, pool, host)
     else:
+        design.defers_gram = prefers_gram(n, p, n * p, solves)
         survey_dense(design, may_shadow and is_on(SHADOW), pool, host)
-    return 0
-
-
-cdef int allocate_moments(Covariance* moments, Py_ssize_t p, Py_ssize_t n_targets,
-                          Pool* pool) except -1 nogil:
-    moments.xx = zeros(pool, p * p + n_targets * p + 2 * p + 3 * n_targets)
-    moments.yx = moments.xx + p * p
-    moments.yy = moments.yx + n_targets * p
-    moments.origin = moments.yy + n_targets
-    moments.offset = moments.origin + p + n_targets
     return 0
 
 

@@ -5,7 +5,7 @@ cancels badly where a column's mean dwarfs its spread. Such a column is nearly a
 centred explicitly, at about the same cost.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -246,6 +246,9 @@ cdef double square(Residual* r) noexcept nogil:
 
 cdef double drift(Residual* r, double* kept) noexcept nogil:
     cdef const Design* design = r.design
+    if design.sparse.starts[design.p] < 2 * r.size:  # reading every column costs less
+        kept[0] = 1
+        return INFINITY
     simd.centre(r.values, -r.scalar, 0, design.sparse.roots, design.rows.root, r.size, r.blank)
     cdef double distance = move_anchor(r, r.blank, has_few_entries(design), kept)
     memset(r.blank, 0, r.size * sizeof(double))

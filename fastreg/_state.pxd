@@ -1,5 +1,5 @@
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, copysign, fabs
 
 from ._design cimport Design, Residual, Target
 from ._factor cimport Factor
@@ -55,6 +55,7 @@ cdef struct Experience:
     double regret  # sweeps that Newton steps would have saved
     double threshold  # the decrease per sweep at which the gap is expected to be met
     double foresight  # how far below the L1 level columns are kept at hand, in steps of the grid
+    double growth  # of the support at the last alpha
     Py_ssize_t admissions  # how many columns a Newton step may bring in
 
 
@@ -87,7 +88,7 @@ cdef struct Solver:
     Py_ssize_t n_iter
     Certificate certificate
     Experience experience
-    System support, unpenalised
+    System support, unpenalised, dual
 
     # Scratch, which no function expects to survive a call to another that has a Solver.
     int* indices
@@ -100,6 +101,7 @@ cdef int open_solver(Solver* s, const Design* design, const Settings* settings, 
                      Host* host) except -1 nogil
 cdef int start_target(Solver* s, Target* target) except -1 nogil
 cdef int use_rows(Solver* s) except -1 nogil
+cdef int use_gram(Solver* s) except -1 nogil
 cdef void admit(Solver* s, const int* columns, const double* gradient,
                 Py_ssize_t m) noexcept nogil
 cdef int admit_listed(Solver* s, Py_ssize_t m) except -1 nogil
@@ -154,6 +156,16 @@ cdef inline double descent(const Coordinate* c, double gradient, double l1_level
     cdef double l1 = l1_level * c.l1, slope = gradient - l2_level * c.l2 * c.w
     cdef double up = slope - (l1 if c.w >= 0 else -l1), down = slope + (l1 if c.w <= 0 else -l1)
     return (max(up, 0) if c.w < c.upper else 0) + (min(down, 0) if c.w > c.lower else 0)
+
+
+cdef inline double penalty(const Coordinate* c, double w, double l1_level,
+                           double l2_level) noexcept nogil:
+    return fabs(w) * (l1_level * c.l1 + l2_level * c.l2 * fabs(w) / 2)
+
+
+cdef inline double best_response(const Coordinate* c, double v, double l1, double l2) noexcept nogil:
+    """The w within the bounds that maximises v·w - l1·|w| - l2·w²/2, for l2 > 0."""
+    return min(max(copysign(max(fabs(v) - l1, 0), v) / l2, c.lower), c.upper)
 
 
 cdef inline bint should_enter(const Solver* s, const Coordinate* c, double slope) noexcept nogil:

@@ -3,8 +3,9 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from ._covariance cimport Covariance
 from ._design cimport open_residual
-from ._gram cimport gram_operations
+from ._gram cimport aim_at, form_gram, gram_operations
 from ._memory cimport allocate, doubles, integers, round_up
 
 
@@ -21,8 +22,8 @@ cdef int open_solver(Solver* s, const Design* design, const Settings* settings, 
     s.numbers, s.more_numbers = s.gradient + 4 * stride, s.gradient + 5 * stride
     for j in range(p):
         s.l1[j] = (settings.factors[j] if settings.factors else 1) * scale(s, j)
-    s.support.flag, s.unpenalised.flag = 1, 2
-    s.support.factor.keeps_gram = settings.l1_ratio < 1
+    s.support.flag, s.unpenalised.flag, s.dual.flag = 1, 2, 4
+    s.support.factor.keeps_gram = s.dual.factor.keeps_gram = settings.l1_ratio < 1
     if design.gram:
         open_residual(&s.by_gram, design, &gram_operations, pool, host)
     return 0
@@ -37,7 +38,9 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     """Begin with w = 0 and an empty working set, as if no earlier target had been solved."""
     cdef Py_ssize_t j
     s.target = target
-    s.size = s.n_unpenalised = s.support.factor.size = s.unpenalised.factor.size = 0
+    s.size = s.n_unpenalised = 0
+    s.support.factor.size = s.unpenalised.factor.size = s.dual.factor.size = 0
+    s.dual.l2_level = 0
     for j in range(s.design.p):
         s.position[j], s.bound[j] = -1, INFINITY
     s.residual = NULL
@@ -52,7 +55,7 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     s.null_objective, s.screened = -1, False
     memset(&s.certificate, 0, sizeof(Certificate))
     s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, foresight=2,
-                              admissions=0)
+                              growth=0, admissions=0)
     return 0
 
 
@@ -61,12 +64,29 @@ cdef int use_rows(Solver* s) except -1 nogil:
 
     Return whether that is a change.
     """
-    cdef Py_ssize_t i, m = 0
     if s.residual == &s.by_rows or not s.design.by_rows:
         return False
-    s.residual = &s.by_rows
-    if not s.residual.ops:
-        open_residual(s.residual, s.design, s.design.by_rows, s.pool, s.host)
+    if not s.by_rows.ops:
+        open_residual(&s.by_rows, s.design, s.design.by_rows, s.pool, s.host)
+    switch_to(s, &s.by_rows)
+    return True
+
+
+cdef int use_gram(Solver* s) except -1 nogil:
+    """Form the Gram matrix that the design deferred, for its one target, and go on with it."""
+    cdef Covariance moments
+    cdef Design* own = <Design*> allocate(s.pool, sizeof(Design))
+    own[0] = s.design[0]
+    form_gram(own, &s.target.y, &moments, s.pool, s.host)
+    aim_at(s.target, own, &moments, 0, doubles(s.pool, own.p))
+    open_residual(&s.by_gram, own, &gram_operations, s.pool, s.host)
+    s.products = &s.by_gram
+    return switch_to(s, &s.by_gram)
+
+
+cdef int switch_to(Solver* s, Residual* residual) except -1 nogil:
+    cdef Py_ssize_t i, m = 0
+    s.residual = residual
     s.residual.ops.reset(s.residual, s.target)
     memset(s.residual.anchor, 0, s.residual.size * sizeof(double))
     for i in range(s.size):
@@ -74,8 +94,7 @@ cdef int use_rows(Solver* s) except -1 nogil:
             s.indices[m], s.numbers[m] = s.columns[i], s.coordinates[i].w
             m += 1
     s.residual.ops.subtract(s.residual, s.indices, m, s.numbers)
-    refresh_gradient(s)
-    return True
+    return refresh_gradient(s)
 
 
 cdef void admit(Solver* s, const int* columns, const double* gradient,
