@@ -68,7 +68,7 @@ class Race:
         name: str,
         cap: float,
         digits: int | None = None,
-        max_rounds: int = 10,
+        max_rounds: int = 100,
     ) -> dict[str, Any]:
         """A solver's figures at equal accuracy, or else at `digits`, within `cap` seconds."""
         solver = self._installed(name)

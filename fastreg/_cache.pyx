@@ -19,7 +19,8 @@ cdef enum:
 cdef int open_cache(Residual* r) except -1 nogil:
     cdef const Design* design = r.design
     cdef Cache* cache = &r.cache
-    cdef Py_ssize_t p = design.p, x_bytes = design.dense.n * p * (4 if design.dense.is_float32 else 8)
+    cdef Py_ssize_t p = design.p
+    cdef Py_ssize_t x_bytes = design.dense.n * p * (4 if design.dense.is_float32 else 8)
     cache.capacity = min(p, max(x_bytes // 4, LEAST_BUDGET) // (8 * padded_rows(design)))
     cache.held = <double**> allocate_zeros(r.pool, p * sizeof(double*))
     cache.last_used = integers(r.pool, p)

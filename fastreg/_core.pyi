@@ -84,6 +84,9 @@ def dense_moments(
     weights: Floats | None,
     scheduler: Scheduler | None,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]: ...
+def sparse_gram(
+    by_columns: Any, by_rows: Any, n_rows: int, scheduler: Scheduler | None
+) -> Floats: ...
 def blend(
     a_share: float, a: Floats, b_share: float, b: Floats, left: Floats, right: Floats
 ) -> Floats: ...

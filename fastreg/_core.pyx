@@ -38,6 +38,11 @@ cdef Source as_source(cnp.ndarray array) noexcept:
                   is_float32=cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32)
 
 
+cdef Compressed as_compressed(tuple arrays, Py_ssize_t n) noexcept:
+    return Compressed(values=<double*> data(arrays[0]), rows=<int*> data(arrays[1]),
+                      starts=<int64_t*> data(arrays[2]), n=n, weights=NULL, roots=NULL)
+
+
 cdef Covariance as_covariance(origin, offset, xx, yx, yy) noexcept:
     return Covariance(origin=<double*> data(origin), offset=<double*> data(offset),
                       xx=<double*> data(xx), yx=<double*> data(yx), yy=<double*> data(yy))
@@ -54,9 +59,7 @@ cdef int bind(Problem* problem, X, cnp.ndarray Y, cnp.ndarray weights,
     problem.n_rows, problem.weights = problem.Y.n, <double*> data(weights)
     problem.design.has_intercept = fit_intercept
     if type(X) is tuple:
-        problem.design.sparse = Compressed(values=<double*> data(X[0]), rows=<int*> data(X[1]),
-                                           starts=<int64_t*> data(X[2]), n=problem.Y.n,
-                                           weights=NULL, roots=NULL)
+        problem.design.sparse = as_compressed(X, problem.Y.n)
         problem.design.p = len(X[2]) - 1
     else:
         problem.design.dense = as_source(X)
@@ -184,7 +187,7 @@ cdef class Design:
 
 
 def solve_each(Xs, ys, weights, Settings settings, scheduler):
-    """Like Design.solve, for unrelated problems. All three are lists, which keep the arrays alive."""
+    """Like Design.solve, for unrelated problems. The three lists keep their arrays alive."""
     cdef Py_ssize_t b, count = len(Xs)
     cdef Run run = Run(scheduler, 1)
     cdef cnp.ndarray lengths = np.empty(count, np.int64)
@@ -254,7 +257,8 @@ def prefers_gram(double n, double p, double entries, double solves):
 def dense_moments(cnp.ndarray X, cnp.ndarray Y, index, cnp.ndarray weights, scheduler):
     """The origin, offset, xx, yx and yy of Moments. `weights` are those of the indexed rows."""
     cdef Source x = as_source(X), y = as_source(Y)
-    arrays = tuple([np.zeros(shape) for shape in (x.p + y.p, x.p + y.p, (x.p, x.p), (y.p, x.p), y.p)])
+    shapes = x.p + y.p, x.p + y.p, (x.p, x.p), (y.p, x.p), y.p
+    arrays = tuple([np.full(shape, 0.0) for shape in shapes])  # np.zeros faults each page twice
     cdef Covariance moments = as_covariance(arrays[0], arrays[1], arrays[2], arrays[3], arrays[4])
     cdef Run run = Run(scheduler, 1)
     cdef Rows rows
@@ -266,6 +270,18 @@ def dense_moments(cnp.ndarray X, cnp.ndarray Y, index, cnp.ndarray weights, sche
         with nogil:
             _covariance.accumulate(&x, &y, &rows, &run.host, &moments)
     return arrays
+
+
+def sparse_gram(by_columns, by_rows, Py_ssize_t n_rows, scheduler):
+    """X.T @ X, given X both as CSC and as CSR, each in the form that `bind` takes."""
+    cdef Compressed columns = as_compressed(by_columns, n_rows)
+    cdef Py_ssize_t p = len(by_columns[2]) - 1
+    cdef Compressed rows = as_compressed(by_rows, p)
+    cdef cnp.ndarray gram = np.full((p, p), 0.0)
+    cdef Run run = Run(scheduler, 1)
+    with nogil:
+        _covariance.sparse_gram(&columns, &rows, <double*> gram.data, &run.pool, &run.host)
+    return gram
 
 
 def blend(double a_share, cnp.ndarray a, double b_share, cnp.ndarray b, cnp.ndarray left,
@@ -301,8 +317,10 @@ def find_unusable(cnp.ndarray array):
 cdef Py_ssize_t first_unusable(const Source* source, Py_ssize_t column) noexcept nogil:
     cdef const char* at = source.data + column * source.column_stride
     cdef Py_ssize_t row
+    cdef double value
     for row in range(source.n):
-        if not fabs((<const float*> at)[0] if source.is_float32 else (<const double*> at)[0]) <= LARGEST:
+        value = (<const float*> at)[0] if source.is_float32 else (<const double*> at)[0]
+        if not fabs(value) <= LARGEST:
             return row
         at += source.row_stride
     return source.n

@@ -1,4 +1,4 @@
-"""Means and centred cross-products of dense rows, in one pass.
+"""Cross-products of X's columns. Those of dense rows are centred, in one pass.
 
 Each block of rows is centred on its own mean. One more row in the block carries the step from the
 mean so far to the block's, which is the pairwise update of Chan, Golub and LeVeque.
@@ -9,7 +9,7 @@ from libc.math cimport sqrt
 from ._blas cimport add_gram, add_products
 from ._host cimport spend
 from ._kernels cimport simd
-from ._memory cimport Pool, allocate, doubles, release, round_up
+from ._memory cimport allocate, allocate_zeros, doubles, release, round_up
 from ._source cimport entry, gather, require_usable, roots_from
 
 cdef enum:
@@ -110,6 +110,22 @@ cdef int centre_block(const Source* source, const Rows* rows, const Block* block
         if y:
             simd.dots(<const double**> out + first, m, y, block.length + 1, products + first)
         first += PANEL
+    return 0
+
+
+cdef int sparse_gram(const Compressed* by_columns, const Compressed* by_rows, double* gram,
+                     Pool* pool, Host* host) except -1 nogil:
+    """gram = X.T @ X, from zeros. Only the lower triangle is worked out, a row at a time."""
+    cdef int* reached = <int*> allocate_zeros(pool, by_columns.n * sizeof(int))
+    cdef Py_ssize_t i, j, at, first, p = by_rows.n
+    for j in range(p):
+        for at in range(by_columns.starts[j], by_columns.starts[j + 1]):
+            i = by_columns.rows[at]
+            first, reached[i] = by_rows.starts[i], reached[i] + 1
+            simd.sparse_subtract(by_rows.values + first, by_rows.rows + first, reached[i],
+                                 -by_columns.values[at], gram + j * p)
+            spend(host, 4 * reached[i] + 40)
+    mirror(gram, p)
     return 0
 
 

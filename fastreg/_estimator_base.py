@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_scalar, validate_data
 
 from . import _convergence
 from ._checks import is_sparse
-from ._problem import _as_bounds
+from ._problem import as_bounds
 from ._types import Floats, Matrix, MatrixLike
 
 # For `_parameter_constraints`. The functions check these values, and name them in their errors.
@@ -75,7 +75,7 @@ def result_type(X: Matrix) -> type[np.floating[Any]]:
 def combined_bounds(bounds: Any, positive: bool, n_features: int) -> Any:
     if not positive:
         return bounds
-    return 0.0, _as_bounds(bounds, n_features)[1]
+    return 0.0, as_bounds(bounds, n_features)[1]
 
 
 def set_solution(estimator: Any, X: Matrix, y: Any, coef: Any, intercept: Any) -> None:

@@ -45,9 +45,9 @@ def make_settings(
     max_iter: Any = 100_000,
 ) -> _core.Settings:
     """Check the options. One `alpha`, already checked, stands in for `alphas`."""
-    if eps is not None and not 0 < as_number(eps, "eps", 0, 1):
+    if eps is not None and not as_number(eps, "eps", 0, 1) > 0:
         raise ValueError("eps must be above 0: to end a path at alpha = 0, list the alphas")
-    lower, upper = _as_bounds(bounds, n_features)
+    lower, upper = as_bounds(bounds, n_features)
     return _core.Settings(
         as_number(l1_ratio, "l1_ratio", 0, 1),
         as_alphas(alphas) if alpha is None else np.array([alpha]),
@@ -72,7 +72,7 @@ def path_settings(n_features: int, arguments: dict[str, Any]) -> _core.Settings:
     return make_settings(n_features, **{name: arguments[name] for name in _OPTIONS & {*arguments}})
 
 
-def _as_bounds(bounds: Any, n_features: int) -> tuple[Floats | None, Floats | None]:
+def as_bounds(bounds: Any, n_features: int) -> tuple[Floats | None, Floats | None]:
     if bounds is None:
         return None, None
     try:

@@ -152,8 +152,8 @@ class Resampling:
         fields = "intercept", "alpha", "gap", "converged", "n_iter"
 
         def fit(choice: int) -> Fit:
-            intercept, alpha, gap, converged, n_iter = (records[f][choice::2].copy() for f in fields)
-            names = self.data.feature_names
+            own, names = records[choice::2], self.data.feature_names
+            intercept, alpha, gap, converged, n_iter = (own[field].copy() for field in fields)
             return Fit(coef[choice::2], intercept, alpha, gap, converged, n_iter, names)
 
         return fit(0), fit(1)

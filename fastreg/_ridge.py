@@ -77,7 +77,7 @@ def fit_ridge(
     data = check_data_or_moments(X, y, sample_weight)
     _, n_features, n_targets = shape_of(data)
     options = check_options(fit_intercept, standardize, as_factors(penalty_factor, n_features))
-    alphas = _as_target_alphas(alpha, n_targets)
+    alphas = as_target_alphas(alpha, n_targets)
     with blas_limit(check_n_jobs(n_jobs)):
         return solve_ridge(data, options, alphas)
 
@@ -212,7 +212,7 @@ def _count_rows(data: Data) -> int:
     return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
 
 
-def _as_target_alphas(alpha: Any, n_targets: int) -> Floats:
+def as_target_alphas(alpha: Any, n_targets: int) -> Floats:
     if np.isscalar(alpha) or alpha is None:
         return np.full(n_targets, as_number(alpha, "alpha"))
     alphas = as_floats(alpha, "alpha")

@@ -24,7 +24,7 @@ from ._estimator_base import (
 )
 from ._path import fit
 from ._results import Fit
-from ._ridge import _as_target_alphas, check_options, ridge_path, solve_ridge
+from ._ridge import as_target_alphas, check_options, ridge_path, solve_ridge
 from ._ridge_few import few_errors
 from ._ridge_rows import Options
 from ._types import Floats, Integers, MatrixLike
@@ -71,7 +71,7 @@ class Ridge(_Tagged, linear_model.Ridge):
         X, y = check_rows(self, X, y)
         data = check_data(X, y, sample_weight)
         alpha = as_floats(self.alpha, "alpha")
-        alphas = _as_target_alphas(alpha.item() if alpha.size == 1 else alpha, data.Y.shape[1])
+        alphas = as_target_alphas(alpha.item() if alpha.size == 1 else alpha, data.Y.shape[1])
         bounds = combined_bounds(self.bounds, self.positive, X.shape[1])
         with sklearn_warnings():
             fits = (

@@ -12,7 +12,6 @@ from ._data import Data
 from ._results import Fit
 from ._ridge_fit import make_fit
 from ._ridge_rows import Options, squared_norms
-from ._ridge_spectrum import cholesky
 from ._ridge_wide import WideForm
 from ._types import Floats, Integers
 
@@ -30,28 +29,21 @@ def few_errors(
     if len(alphas) > _MOST_ALPHAS or not 1 < len(data.Y) <= data.X.shape[1]:
         return None
     form = WideForm(data, options)
-    (kernel, size), fitted, b = form._kernel, form._fitted, form.targets
-    penalties = alphas / form.standard.weight
-    leverages = squared_norms(fitted.T)  # the intercept's alone
-    if leverages.max() > 0.9:
+    b, penalties = form.targets, form.standard.penalties(alphas)
+    if options.fit_intercept and form.rows.shares.max() > 0.9:  # its 1 − h would cancel
         return None
     errors, duals = np.empty((len(b), len(alphas))), np.empty((len(alphas), *b.shape))
     for index, penalty in enumerate(penalties):
-        # The intercept's direction is given the eigenvalue `size`, and then taken out again.
-        matrix = (size * fitted.T) @ fitted + kernel
-        matrix.flat[:: len(matrix) + 1] += penalty
-        factor = cholesky(matrix, _LEAST_RCOND, size)
+        factor = form.factorise(penalty, _LEAST_RCOND)
         if factor is None:
             return None
         duals[index] = lapack.dpotrs(factor, b.T)[0].T
-        inverse = np.triu(lapack.dtrtri(factor, overwrite_c=True)[0])
-        # Over the penalty, the duals are the residuals and this is 1 − h.
-        slack = squared_norms(inverse) - leverages / (size + penalty)
-        errors[:, index] = squared_norms(duals[index] / slack)
+        # Over the penalty, the duals are the residuals and the diagonal is 1 − h.
+        errors[:, index] = squared_norms(duals[index] / form.inverse_diagonal(factor, penalty))
 
     def fit_at(choices: Integers) -> Fit:
         chosen = duals[choices, range(len(b))]
-        gaps = squared_norms(b - chosen @ kernel - penalties[choices, None] * chosen)
-        return make_fit(form.standard, alphas[choices], form.times(chosen), gaps, form.nulls)
+        found = form.from_duals(chosen, penalties[choices, None], slice(None))
+        return make_fit(form.standard, alphas[choices], *found)
 
     return errors, fit_at

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._convergence import ConvergenceWarning, caller_level
+from ._convergence import caller_level, category
 from ._results import Fit
 from ._ridge_rows import Standard
 from ._ridge_spectrum import EPSILON
@@ -44,6 +44,6 @@ def warn_missed(count: int, gap: float, advice: str) -> None:
     warnings.warn(
         f"{count} {'fit' if count == 1 else 'fits'} missed the tolerance; the largest duality gap "
         f"is {gap:.3g}. {advice}",
-        ConvergenceWarning,
+        category.get(),
         stacklevel=caller_level(),
     )

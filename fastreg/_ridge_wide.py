@@ -119,8 +119,8 @@ class WideForm:
             products += block @ block.T
         return products
 
-    def solve(self, penalty: float, targets: Any) -> tuple[Floats, Floats, Floats] | None:
-        """Some targets' u, gaps and null objectives; None if Cholesky would lose too much."""
+    def factorise(self, penalty: float, least_rcond: float = _LEAST_RCOND) -> Floats | None:
+        """The Cholesky factor of BBᵀ + penalty·I; None if it would lose too much."""
         kernel, size = self._kernel
         if not penalty:  # a column too small to show in the kernel may still decide the rank
             return None
@@ -128,15 +128,31 @@ class WideForm:
         matrix = (size * self._fitted.T) @ self._fitted
         matrix += kernel
         matrix.flat[:: len(matrix) + 1] += penalty
-        factor = cholesky(matrix, _LEAST_RCOND, size)
+        return cholesky(matrix, least_rcond, size)
+
+    def inverse_diagonal(self, factor: Floats, penalty: float) -> Floats:
+        """That of (BBᵀ + penalty·I)⁻¹ off the fitted directions, using up their `factor`."""
+        inverse = np.triu(lapack.dtrtri(factor, overwrite_c=True)[0])
+        return squared_norms(inverse) - squared_norms(self._fitted.T) / (self._kernel[1] + penalty)
+
+    def solve(self, penalty: float, targets: Any) -> tuple[Floats, Floats, Floats] | None:
+        """Some targets' u, gaps and null objectives; None if Cholesky would lose too much."""
+        factor = self.factorise(penalty)
         if factor is None:
             return None
-        b = self.targets[targets]
-        duals = lapack.dpotrs(factor, b.T)[0].T
+        return self.from_duals(
+            lapack.dpotrs(factor, self.targets[targets].T)[0].T, penalty, targets
+        )
+
+    def from_duals(
+        self, duals: Floats, penalty: Any, targets: Any
+    ) -> tuple[Floats, Floats, Floats]:
+        """What `solve` returns, given the targets' (BBᵀ + penalty·I)⁻¹b."""
         solutions = self.times(duals)
         if self.complete:
             self.complete(solutions, targets=targets)
-        return solutions, squared_norms(b - duals @ kernel - penalty * duals), self.nulls[targets]
+        errors = self.targets[targets] - duals @ self._kernel[0] - penalty * duals
+        return solutions, squared_norms(errors), self.nulls[targets]
 
     def decompose(self, *, quick: bool = True) -> Decomposition:
         """By the kernel's eigenvectors where they suffice, else orthogonally."""

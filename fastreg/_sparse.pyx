@@ -37,7 +37,7 @@ cdef inline bint is_explicit(const Design* design, int j) noexcept nogil:
 
 
 cdef inline bint has_few_entries(const Design* design) noexcept nogil:
-    return FEW_ENTRIES * <double> design.sparse.starts[design.p] < <double> design.p * design.sparse.n
+    return design.sparse.starts[design.p] < <double> design.p * design.sparse.n / FEW_ENTRIES
 
 
 cdef inline double column_cost(const Design* design) noexcept nogil:

@@ -163,7 +163,8 @@ cdef inline double penalty(const Coordinate* c, double w, double l1_level,
     return fabs(w) * (l1_level * c.l1 + l2_level * c.l2 * fabs(w) / 2)
 
 
-cdef inline double best_response(const Coordinate* c, double v, double l1, double l2) noexcept nogil:
+cdef inline double best_response(const Coordinate* c, double v, double l1,
+                                 double l2) noexcept nogil:
     """The w within the bounds that maximises v·w - l1·|w| - l2·w²/2, for l2 > 0."""
     return min(max(copysign(max(fabs(v) - l1, 0), v) / l2, c.lower), c.upper)
 

@@ -24,8 +24,14 @@ INLINE vec add(vec a, vec b) { return _mm256_add_pd(a, b); }
 INLINE vec sub(vec a, vec b) { return _mm256_sub_pd(a, b); }
 INLINE vec mul(vec a, vec b) { return _mm256_mul_pd(a, b); }
 INLINE vec mul_add(vec a, vec b, vec c) { return _mm256_fmadd_pd(a, b, c); }
-INLINE vec max_abs(vec most, vec a) { return _mm256_max_pd(most, _mm256_andnot_pd(splat(-0.0), a)); }
-INLINE unsigned greater(vec a, vec b) { return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ)); }
+INLINE vec max_abs(vec most, vec a)
+{
+    return _mm256_max_pd(most, _mm256_andnot_pd(splat(-0.0), a));
+}
+INLINE unsigned greater(vec a, vec b)
+{
+    return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
+}
 INLINE double total(vec a)
 {
     __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));

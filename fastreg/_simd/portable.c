@@ -18,7 +18,7 @@ typedef struct { double low, high; } vec;
 
 INLINE vec splat(double x) { return (vec){x, x}; }
 INLINE vec load(const double *from) { return (vec){from[0], from[1]}; }
-INLINE vec load_first(const double *from, ptrdiff_t count) { (void)count; return (vec){from[0], 0}; }
+INLINE vec load_first(const double *from, ptrdiff_t count) { return (vec){from[0], 0}; }
 INLINE void store(double *to, vec a) { to[0] = a.low, to[1] = a.high; }
 INLINE vec add(vec a, vec b) { return (vec){a.low + b.low, a.high + b.high}; }
 INLINE vec sub(vec a, vec b) { return (vec){a.low - b.low, a.high - b.high}; }

@@ -1,0 +1,74 @@
+"""What each speed lever buys: the time without it over the time with all, one thread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+import fastreg
+from fastreg._levers import without
+
+from .problem import Problem
+from .report import Figure, Figures, milliseconds, number, ratio, table
+from .timing import best_time, reported_clock
+from .workloads import PATHS, Real
+
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.usefixtures("one_thread"),
+    pytest.mark.filterwarnings("ignore::fastreg.ConvergenceWarning"),
+    reported_clock,
+]
+
+WORKLOADS = PATHS | {"leukemia-near-ridge": Real("leukemia", eps=1e-4, l1_ratio=1e-3)}
+# Each lever, and the workloads that it is meant for.
+USES = {
+    "warm start": ("small", "wide", "sparse"),
+    "working set": ("wide", "leukemia", "sparse"),
+    "skipping": ("wide", "leukemia", "sparse"),
+    "shadow": ("wide", "leukemia"),
+    "gram": ("small", "tall", "square"),
+    "newton": ("wide", "gasoline", "ames"),
+    "prediction": ("wide", "wheat", "we8there"),
+    "stale factor": ("wide-enet", "wheat"),
+    "conjugate gradients": ("we8there",),
+    "dual": ("leukemia-near-ridge",),
+}
+ALL = "all"
+CELLS = [
+    (name, lever)
+    for name in WORKLOADS
+    for lever in (ALL, *USES)
+    if any(name in names for use, names in USES.items() if lever in (ALL, use))
+]
+
+
+@lru_cache(maxsize=1)
+def _problem(name: str, data: Path | None) -> Problem:
+    return WORKLOADS[name].problem(data)
+
+
+def test_lever(
+    benchmark: BenchmarkFixture, data: Path | None, figure: Figure, row: str, column: str
+) -> None:
+    problem = _problem(row, data)
+    options = {"alphas": problem.alphas, "l1_ratio": problem.l1_ratio, "fit_intercept": False}
+    with without(*{column} - {ALL}):
+        figure["seconds"] = best_time(
+            benchmark, lambda: fastreg.fit_path(problem.X, problem.y, **options)
+        )
+
+
+def report(figures: Figures) -> Iterator[str]:
+    rows = (
+        [lever, name, *map(milliseconds, both), number(ratio(*both), "x")]
+        for lever, names in USES.items()
+        for name in names
+        if lever in figures.get(name, {})
+        for both in [(figures[name][lever], figures[name].get(ALL))]
+    )
+    yield from table(["lever", "workload", "without, ms", "with, ms", "ratio"], rows, labels=2)
