@@ -10,8 +10,10 @@ from fastreg import alpha_max, duality_gap, fit, fit_path
 
 from .oracle import (
     LAYOUTS,
+    Problem,
     assert_certified,
     assert_same_fits,
+    each_layout,
     each_shape,
     each_storage,
     make_problem,
@@ -108,6 +110,16 @@ def test_with_all_factors_zero_every_point_is_least_squares(route):
     problem = make_problem(61, 9, penalty_factor=np.zeros(9))
     expected = np.linalg.lstsq(*problem.weighted)[0]
     assert_allclose(route(problem).coef, np.tile(expected, (12, 1)), atol=1e-10)
+
+
+@each_layout
+@pytest.mark.parametrize("bounds", [None, (0, np.inf), (-0.3, 0.3)], ids=str)
+def test_unpenalised_columns_that_explain_y_exactly_converge(storage, bounds):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        X, y = rng.standard_normal((10, 40)), rng.standard_normal(10)
+        problem = Problem(X, y, penalty_factor=0, bounds=bounds)
+        assert_certified(problem, [problem.call(fit, 1.0, storage=storage)])
 
 
 @each_route

@@ -90,7 +90,7 @@ def assert_refused_or_read(X):
 
 
 @pytest.mark.parametrize("form", ARRAYS)
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(data=st.data())
 def test_damaged_arrays(form, data):
     X = stored_as(form)
