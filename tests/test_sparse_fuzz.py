@@ -90,6 +90,7 @@ def assert_refused_or_read(X):
 
 
 @pytest.mark.parametrize("form", ARRAYS)
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @settings(max_examples=2 * settings().max_examples)
 @given(data=st.data())
 def test_damaged_arrays(form, data):
