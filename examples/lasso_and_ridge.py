@@ -21,9 +21,14 @@ arguments = parser.parse_args()
 
 try:
     named = NAMED.get(arguments.data)
-    table = named(as_frame=True).frame if named else pd.read_csv(arguments.data)
+    table = (
+        named(as_frame=True).frame if named else pd.read_csv(arguments.data, skipinitialspace=True)
+    )
     if not isinstance(table.index, pd.RangeIndex):
         raise ValueError("the rows have more fields than the header")
+    table = table.dropna(how="all").dropna(how="all", axis="columns")
+    if table.empty:
+        raise ValueError("there are no rows")
     target = arguments.target or table.columns[-1]
     if target not in table:
         raise ValueError(f"there is no column {target!r} among {list(table)}")
