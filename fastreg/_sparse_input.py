@@ -24,7 +24,7 @@ def as_compressed(X: SparseArray, dtype: np.dtype[Any], name: str) -> SparseArra
         matrix = _with_data(matrix, matrix.data.astype(np.float64)).copy()
         matrix.sum_duplicates()
         return matrix
-    return _with_data(matrix, np.require(matrix.data, dtype, "CA"))
+    return _with_data(matrix, np.require(matrix.data, dtype, ["C", "A"]))
 
 
 def _rebuild(X: SparseArray) -> SparseArray:
@@ -60,7 +60,9 @@ def _diagonals_inside(X: SparseArray) -> SparseArray:
 
 def _with_data(X: SparseArray, data: NDArray[Any]) -> SparseArray:
     container = scipy.sparse.csr_array if X.format == "csr" else scipy.sparse.csc_array
-    indices, pointers = (np.require(part, requirements="CA") for part in (X.indices, X.indptr))
+    indices, pointers = (
+        np.require(part, requirements=["C", "A"]) for part in (X.indices, X.indptr)
+    )
     return container((data, indices, pointers), shape=X.shape)
 
 
