@@ -59,6 +59,8 @@ cdef void measure(Solver* s) noexcept nogil:
     out.gap = gap_at(s, clean, t_finite, loss)
     if t_zero < t_finite:
         out.gap = min(out.gap, gap_at(s, clean, t_zero, loss))
+    if out.objective <= s.resolution:  # the gradient is all rounding, but no objective is negative
+        out.gap = min(out.gap, out.objective)
     out.gap = max(out.gap, 0) + out.rounding
 
 

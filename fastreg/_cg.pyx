@@ -4,8 +4,10 @@ Conjugate gradients run with the signs fixed; a projected search then puts the s
 as in Moré and Toraldo's method for bounded quadratics.
 """
 
+from libc.math cimport fabs
 from libc.string cimport memcpy
 
+from ._certificate cimport gradient_noise
 from ._design cimport multiply
 from ._factor cimport Factor
 from ._kernels cimport simd
@@ -31,6 +33,7 @@ cdef struct Face:
     double* most_step
     double* slope
     double* start_slope
+    double* noise  # chasing a slope under this would run off along the null space
     double* step
     double* direction
     double* product
@@ -48,6 +51,8 @@ cdef double conjugate_gradients(Solver* s, const Factor* factor, double threshol
     if most_steps <= 0 or not open_face(s, factor, &face):
         return decrease
     for _ in range(min(most_steps, MOST_STEPS)):
+        if is_level(&face):
+            break
         precondition(&face)
         energy = simd.dot(face.slope, face.product, face.k)
         carry, earlier = energy / earlier if earlier else 0, energy
@@ -77,19 +82,19 @@ cdef double conjugate_gradients(Solver* s, const Factor* factor, double threshol
 cdef Py_ssize_t open_face(Solver* s, const Factor* factor, Face* face) except -1 nogil:
     cdef Py_ssize_t i, k = factor.size if factor else 0
     cdef const Coordinate* c
-    cdef double low, high
+    cdef double low, high, noise = gradient_noise(s, s.residual.ops.square(s.residual) / 2)
     if factor:
         memcpy(s.indices, factor.columns, k * sizeof(int))
     else:
         for i in range(s.size):
             s.indices[k] = s.columns[i]
             k += is_smooth(s.coordinates + i, s.l1_level)
-    reserve(s.pool, &s.workspace, 9 * k * sizeof(double))
+    reserve(s.pool, &s.workspace, 10 * k * sizeof(double))
     cdef double* room = <double*> s.workspace
     face[0] = Face(k=k, columns=s.indices, factor=factor, l2=room,
                    scaling=room + k, least_step=room + 2 * k, most_step=room + 3 * k,
                    slope=room + 4 * k, start_slope=room + 5 * k, step=room + 6 * k,
-                   direction=room + 7 * k, product=room + 8 * k)
+                   direction=room + 7 * k, product=room + 8 * k, noise=room + 9 * k)
     s.residual.ops.dots(s.residual, face.columns, k, face.slope)
     # Past n columns, most eigenvalues are the L2 term's alone: scaling by it makes them one.
     cdef bint by_l2 = k > 2 * s.design.rows.count
@@ -100,9 +105,17 @@ cdef Py_ssize_t open_face(Solver* s, const Factor* factor, Face* face) except -1
         low, high = smooth_range(c, c.w > 0, s.l1_level)
         face.least_step[i], face.most_step[i] = low - c.w, high - c.w
         face.slope[i] -= face.l2[i] * c.w + (s.l1_level if c.w > 0 else -s.l1_level) * c.l1
-        face.start_slope[i] = face.slope[i]
+        face.start_slope[i], face.noise[i] = face.slope[i], noise * c.norm
         face.step[i] = face.direction[i] = 0
     return k
+
+
+cdef inline bint is_level(const Face* face) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(face.k):
+        if fabs(face.slope[i]) > face.noise[i]:
+            return False
+    return True
 
 
 cdef inline void precondition(Face* face) noexcept nogil:

@@ -1,9 +1,11 @@
 """Turn the caller's numbers and arrays into checked ones, or say what is wrong with them."""
 
+import contextlib
 import math
 import numbers
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -214,6 +216,16 @@ def require_memory(n_floats: float, what: str, advice: str) -> None:
     """Refuse an array of float64 that is larger than the machine's memory."""
     if 8 * n_floats > memory_bytes():
         raise ValueError(f"{what} needs {8 * n_floats / 1e9:,.0f} GB, more than fits; {advice}")
+
+
+@contextlib.contextmanager
+def naming(part: str) -> Iterator[None]:
+    """Say which part of the input an error is about, since it counts from that part's start."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{part}: {error}") from None
 
 
 def memory_bytes() -> int:

@@ -1,7 +1,6 @@
 """Read Dask collections once, chunk by chunk, and merge the chunks' moments in a tree."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -10,7 +9,7 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from ._checks import as_floats, as_matrix, require_memory
+from ._checks import as_floats, as_matrix, naming, require_memory
 from ._data import Data, check_data
 from ._folds import counted_rows
 from ._moments import Moments, merge, moments_of
@@ -138,13 +137,3 @@ def labelled_rows(data: Data, index: int, labels: Any) -> RowsByFold:
     except TypeError:
         raise TypeError("cv must hold labels of one kind, with none missing") from None
     return {fold: rows[labels == fold] for fold in folds}
-
-
-@contextlib.contextmanager
-def naming(part: str) -> Iterator[None]:
-    """Say which part of the input an error is about, since it counts from that part's start."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{part}: {error}") from None

@@ -55,3 +55,15 @@ def check_data(
 def require_one_target(n_targets: int, plural: str) -> None:
     if n_targets != 1:
         raise ValueError(f"y has {n_targets} columns; for several targets use {plural}")
+
+
+def core_matrix(X: Matrix) -> Any:
+    """X as the core reads it. Sparse arrays are shared if they have the right form and types."""
+    if isinstance(X, np.ndarray):
+        return X
+    X = X.tocsc()
+    return (
+        X.data.astype(np.float64, copy=False),
+        X.indices.astype(np.int32, copy=False),
+        X.indptr.astype(np.int64, copy=False),
+    )

@@ -1,17 +1,16 @@
 """Many paths in one call: targets that share X, or unrelated problems."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._checks import MAX_DIMENSION, as_floats, as_real_array, is_sparse
+from ._checks import MAX_DIMENSION, as_floats, as_real_array, is_sparse, naming
 from ._convergence import warn_unconverged
-from ._data import Data, check_data, require_one_target
+from ._data import Data, check_data, core_matrix, require_one_target
 from ._moments import Moments, check_data_or_moments
-from ._problem import core_matrix, path_settings, shape_of, shared_design
+from ._problem import path_settings, shape_of, shared_design
 from ._results import ElasticNetPaths, Paths, Points
 from ._threads import Scheduler, blocks_of, schedule
 from ._types import Floats, Integers, MatrixLike, Names
@@ -159,22 +158,13 @@ def _as_sound_stacks(Xs: Any, ys: Any) -> tuple[Any, Floats] | None:
 
 
 def _check_problem(index: int, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
-    with _naming_problem(index):
+    with naming(f"problem {index} of Xs and ys"):
         if np.isscalar(sample_weight):
             raise ValueError("sample_weight must have a value for each row of each problem")
         data = check_data(X, y, sample_weight)
         require_one_target(data.Y.shape[1], "fit_paths")
         data.require_finite()
     return data
-
-
-@contextlib.contextmanager
-def _naming_problem(index: int) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"problem {index} of Xs and ys: {error}") from None
 
 
 def _require_shared_width(widths: Integers, penalty_factor: Any, bounds: Any) -> None:

@@ -16,7 +16,7 @@ from ._checks import (
     as_vector,
     require_finite,
 )
-from ._data import Data
+from ._data import Data, core_matrix
 from ._moments import Moments, merge, moments_of
 from ._threads import Scheduler
 from ._types import Floats, Integers, Matrix
@@ -121,18 +121,6 @@ def wants_gram(data: Data, solves: int, n_rows: int | None = None) -> bool:
         share * n * p if isinstance(data.X, np.ndarray) else share * min(data.X.nnz, n * p - 1)
     )
     return _core.prefers_gram(share * n, p, entries, solves)
-
-
-def core_matrix(X: Matrix) -> Any:
-    """X as the core reads it. Sparse arrays are shared if they have the right form and types."""
-    if isinstance(X, np.ndarray):
-        return X
-    X = X.tocsc()
-    return (
-        X.data.astype(np.float64, copy=False),
-        X.indices.astype(np.int32, copy=False),
-        X.indptr.astype(np.int64, copy=False),
-    )
 
 
 def make_design(

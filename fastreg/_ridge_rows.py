@@ -96,14 +96,13 @@ class Rows:
         if not self.sparse:
             self.origin[:] = self.X[row if self.index is None else self.index[row]]
             return
-        from scipy.sparse import csr_array
+        from ._sparse_moments import count_from_row
 
         # Only a column that is nearly all stored can have a mean that dwarfs its spread.
         means, squares = self._sparse_means
         offset = means**2 > 0.9 * squares
         if offset.any():
-            self.origin[offset] = self.X[[row]].toarray()[0, offset]
-            self.X = self.X - csr_array(np.ones((self.count, 1))) @ csr_array([self.origin])
+            self.X, self.origin = count_from_row(self.X, row, offset)
             del self.squared, self._sparse_means
 
     @cached_property

@@ -4,12 +4,11 @@ import numpy as np
 import scipy.sparse
 
 from . import _core
-from ._data import Data
+from ._data import Data, core_matrix
 from ._threads import Scheduler, split
-from ._types import Floats, Integers, SparseArray
+from ._types import Booleans, Floats, Integers, SparseArray
 
-_BLAS_SPEEDUP = 150  # multiplications by BLAS in the time of one in a sparse product
-_PIECE_WORK = 2**26  # multiplications in a sparse product between two looks for Ctrl-C
+_BLAS_SPEEDUP = 50  # multiplications by BLAS in the time of one in a sparse product
 _BLOCK_VALUES = 2**19
 
 
@@ -27,9 +26,7 @@ def sparse_moments(
     # Subtracting products of means cancels only where a column is nearly all stored, since
     # otherwise its zeros give it a spread like its mean. Such columns are shifted first.
     stored = np.bincount(X.indices, np.repeat(shares, np.diff(X.indptr)), n_features)
-    x_origin = np.where(stored > 0.9, X[[heaviest]].toarray()[0], 0.0)
-    if x_origin.any():
-        X = X - scipy.sparse.csr_array(np.ones((n_rows, 1))) @ scipy.sparse.csr_array([x_origin])
+    X, x_origin = count_from_row(X, heaviest, stored > 0.9)
     x_offset = X.T @ shares
     products = _gram(scipy.sparse.diags_array(np.sqrt(shares)) @ X, scheduler or Scheduler(1))
     xx = _core.blend(1.0, products, 0.0, products, -x_offset, x_offset)
@@ -42,20 +39,24 @@ def sparse_moments(
     return origin, offset, xx, yx, shares @ (Y * Y)
 
 
+def count_from_row(X: SparseArray, row: int, columns: Booleans) -> tuple[SparseArray, Floats]:
+    """X less an origin, and that origin: the row's values in these columns, and otherwise 0."""
+    origin = np.where(columns, X[[row]].toarray()[0], 0.0)
+    if origin.any():
+        X = X - scipy.sparse.csr_array(np.ones((X.shape[0], 1))) @ scipy.sparse.csr_array([origin])
+    return X, origin
+
+
 def _gram(X: SparseArray, scheduler: Scheduler) -> Floats:
-    """X.T @ X of CSR X, in pieces: by BLAS on blocks of rows, if those are full enough."""
+    """X.T @ X of CSR X: by BLAS on blocks of rows, if those are full enough."""
     n_rows, n_features = X.shape
     work = int(np.square(np.diff(X.indptr), dtype=np.float64).sum())
+    if _BLAS_SPEEDUP * work <= n_rows * n_features**2:
+        X.sort_indices()
+        return _core.sparse_gram(core_matrix(X), core_matrix(X.T), n_rows, scheduler)
     products = np.zeros((n_features, n_features))
-    if _BLAS_SPEEDUP * work > n_rows * n_features**2:
-        for rows in split(n_rows, max(_BLOCK_VALUES // n_features, n_features // 2)):
-            block = X[rows.start : rows.stop].toarray()
-            products += block.T @ block
-            scheduler.poll()
-    else:
-        transposed = X.T.tocsr()
-        for columns in split(n_features, n_features * _PIECE_WORK // (work + 1) + 1):
-            piece = slice(columns.start, columns.stop)
-            (transposed[piece] @ X).toarray(out=products[piece])
-            scheduler.poll()
+    for rows in split(n_rows, max(_BLOCK_VALUES // n_features, n_features // 2)):
+        block = X[rows.start : rows.stop].toarray()
+        products += block.T @ block
+        scheduler.poll()
     return products

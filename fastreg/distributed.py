@@ -14,7 +14,7 @@ except ImportError as error:
     raise ImportError("fastreg.distributed needs Dask: pip install 'fastreg[dask]'") from error
 
 from . import _chunks
-from ._checks import as_count, as_flag, is_sparse
+from ._checks import as_count, as_flag, is_sparse, naming
 from ._convergence import warn_unconverged
 from ._data import check_data, require_one_target
 from ._folds import Folds, as_random
@@ -188,7 +188,7 @@ def _target_blocks(Y: Any) -> list[tuple[Any, int]]:
 def _solve_block(
     X: Matrix, weights: Floats | None, options: dict[str, Any], Y: Any, first: int
 ) -> Paths:
-    with _chunks.naming(f"the block of targets from {first}"):
+    with naming(f"the block of targets from {first}"):
         data = check_data(X, Y, weights, "Y")
     settings = path_settings(X.shape[1], options)
     with schedule(1, 0, "path", False) as scheduler:

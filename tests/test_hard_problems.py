@@ -79,6 +79,18 @@ def test_one_leap_to_a_tiny_alpha_with_many_columns_at_their_bounds(storage, har
     assert_certified(problem, [problem.call(fit, 1e-5 * problem.alpha_max(), storage=storage)])
 
 
+@each_layout
+@pytest.mark.parametrize("degree", [10, 12, 14])  # condition numbers from 1e7 to 1e10
+def test_least_squares_on_a_polynomial_matches_an_orthogonal_basis(storage, degree):
+    t = np.linspace(0, 1, 200)
+    y = np.sin(9 * t) + 0.1 * np.random.default_rng(0).standard_normal(len(t))
+    X = np.vander(t, degree + 1)[:, :-1]
+    result = Problem(X, y).call(fit, 0.0, storage=storage)
+    least = np.sum((y - np.polynomial.Legendre.fit(t, y, degree)(t)) ** 2)
+    assert result.converged and result.n_iter < 200
+    assert np.sum((y - result.predict(X)) ** 2) == pytest.approx(least, rel=1e-6)
+
+
 @pytest.mark.parametrize("name", ["leukemia", "riboflavin", "gasoline", "california", "ames"])
 @pytest.mark.parametrize(("l1_ratio", "standardize"), [(1, False), (1, True), (0.5, True)])
 def test_real_data_is_certified(data_folder, name, l1_ratio, standardize):

@@ -68,9 +68,9 @@ def test_many_blocks_of_rows_with_a_drifting_mean(storage, shape):
     assert_moments(moments_of(problem, storage), problem)
 
 
-def test_a_sparse_product_in_several_pieces(monkeypatch):
-    monkeypatch.setattr("fastreg._sparse_moments._PIECE_WORK", 1000)
-    problem = make_problem(400, 101, density=0.03, sample_weight=np.arange(400) % 5)
+@pytest.mark.parametrize("density", [0.03, 0.5])
+def test_sparse_products_by_entries_and_by_blocks(density):
+    problem = make_problem(400, 101, density=density, sample_weight=np.arange(400) % 5)
     assert_moments(moments_of(problem, "sparse"), problem)
 
 

@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy
 import scipy.sparse
+from numpy.lib import NumpyVersion
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -29,7 +31,10 @@ def test_import_and_a_first_fit_load_no_heavy_library():
         print(*sys.modules)
     """).split()
     assert "fastreg" in loaded
-    assert not {"sklearn", "numba", "pandas", "matplotlib", "dask", "scipy.sparse"} & {*loaded}
+    heavy = {"sklearn", "numba", "pandas", "matplotlib", "dask"}
+    if NumpyVersion(scipy.__version__) >= "1.17.0":  # earlier, scipy.linalg itself loads it
+        heavy.add("scipy.sparse")
+    assert not heavy & {*loaded}
 
 
 def test_no_home_or_cache_folder_is_needed():

@@ -46,6 +46,7 @@ LARGE = {
     "square": lambda: make_problem(307, 293, signals=200, correlation=0.7),
     "tall": lambda: make_problem(2503, 131, signals=100, correlation=0.8),
     "support above n": lambda: make_problem(67, 601, signals=60, l1_ratio=0.05),
+    "near ridge": lambda: make_problem(37, 703, correlation=0.9, l1_ratio=0.01, bounds=(-1, 0.02)),
     "elastic net": lambda: make_problem(211, 499, signals=99, correlation=0.8, l1_ratio=0.5),
     "mostly zeros": lambda: make_problem(701, 907, signals=300, density=0.02),
     "every option": lambda: with_every_option(make_problem(263, 701, signals=90, density=0.4)),
@@ -96,6 +97,7 @@ def test_no_lever_changes_a_large_path(name, storage, lever):
         ("shadow", "wide"),
         ("stale factor", "elastic net"),
         ("conjugate gradients", "support above n"),
+        ("dual", "near ridge"),
     ],
 )
 def test_the_large_problems_reach_each_solver(lever, name):
@@ -112,6 +114,17 @@ def test_a_cold_start_reaches_the_end_of_a_large_path(name, storage):
     cold = problem.call(fit, path.alphas[-1], storage=storage)
     assert_certified(problem, [cold])
     assert_same_fits(problem, [cold], [path[-1]])
+
+
+@pytest.mark.parametrize("options", [lambda problem: problem, with_every_option])
+def test_a_deferred_gram_matrix_takes_over_in_mid_path(options):
+    problem = options(make_problem(1503, 911, signals=150))
+    path = problem.call(fit_path)
+    with without("gram"):
+        on_rows = problem.call(fit_path)
+    assert_certified(problem, list(path)[::9])
+    assert_same_fits(problem, list(path)[::9], list(on_rows)[::9])
+    assert np.array_equal(path.gap[:3], on_rows.gap[:3]) and path.gap[-1] != on_rows.gap[-1]
 
 
 @each_layout
