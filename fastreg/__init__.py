@@ -3,18 +3,20 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._components import ComponentPath, pcr_path
-from ._constrained import fit_constrained
 from ._convergence import ConvergenceWarning
 from ._many import fit_batch, fit_paths
 from ._moments import Moments
 from ._path import alpha_max, duality_gap, fit, fit_path
 from ._results import ElasticNetPath, ElasticNetPaths, Fit
-from ._ridge import fit_ridge, ridge_path
-from ._ridge_path import RidgePath
 from ._selection import cv_path, cv_paths, stability_selection
 from ._selection_results import CrossValidation, Stability
-from ._storage import load
+
+if _typing.TYPE_CHECKING:
+    from ._components import ComponentPath, pcr_path
+    from ._constrained import fit_constrained
+    from ._ridge import fit_ridge, ridge_path
+    from ._ridge_path import RidgePath
+    from ._storage import load
 
 __version__ = "0.1.0"
 
@@ -44,9 +46,27 @@ __all__ = [
     "stability_selection",
 ]
 
+# Where bytecode cannot be cached, these would double the time to a first fit.
+_LAZY = {
+    "ComponentPath": "_components",
+    "RidgePath": "_ridge_path",
+    "fit_constrained": "_constrained",
+    "fit_ridge": "_ridge",
+    "load": "_storage",
+    "pcr_path": "_components",
+    "ridge_path": "_ridge",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
 
 def __getattr__(name: str) -> _typing.Any:
-    """Import the modules that need Dask, scikit-learn or Numba when they are first used."""
+    """Import on first use, above all the modules that need Dask, scikit-learn or Numba."""
+    if name in _LAZY:
+        globals()[name] = getattr(_importlib.import_module(f".{_LAZY[name]}", __name__), name)
+        return globals()[name]
     if name in ("distributed", "linear_model", "online"):
         return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,9 +11,9 @@ from ._source cimport gather, roots_from
 
 cdef enum:
     SLAB_VALUES = 1 << 14
-    KEPT_VALUES = 1 << 19  # a cache smaller than this forgets nothing
+    KEPT_VALUES = 1 << 18  # a cache smaller than this forgets nothing
     LEAST_BUDGET = 32 << 20  # bytes; beyond that, a quarter of X's
-    IDLE_TICKS = 4
+    IDLE_TICKS = 2
 
 
 cdef int open_cache(Residual* r) except -1 nogil:
@@ -58,7 +58,7 @@ cdef int hold(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
 cdef int add_slab(Residual* r) except -1 nogil:
     cdef Cache* cache = &r.cache
     cdef Py_ssize_t i, stride = padded_rows(r.design)
-    cache.spare_count = min(max(SLAB_VALUES // stride + 1, cache.count // 4),
+    cache.spare_count = min(max(SLAB_VALUES // stride + 1, cache.count // 8),
                             cache.capacity - cache.count)
     cdef double* slab = doubles(r.pool, cache.spare_count * stride)
     for i in range(cache.spare_count):

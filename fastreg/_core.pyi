@@ -11,6 +11,7 @@ _Points: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Floats]
 _Start: TypeAlias = tuple[Integers, Floats]
 
 BLAS_WORK: float
+DEFERRED_GRAM_COLUMNS: int
 POINT: np.dtype[Any]
 
 class Settings:

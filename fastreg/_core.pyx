@@ -9,6 +9,7 @@ from ._covariance cimport Covariance
 from ._design cimport Compressed, Target
 from ._driver cimport Start, fit_null, gap_of, solve_path
 from ._host cimport Host, report
+from ._kernels cimport simd
 from ._memory cimport Pool, allocate_zeros, doubles, release
 from ._output cimport Output, Point, output_arrays
 from ._prepare cimport Problem, choose_target, prepare
@@ -22,6 +23,8 @@ from ._covariance import BLAS_WORK
 from ._output import POINT
 
 cnp.import_array()
+
+DEFERRED_GRAM_COLUMNS = _prepare.DEFERRED_GRAM
 
 cdef double LARGEST = 1e150
 
@@ -298,6 +301,8 @@ def find_unusable(cnp.ndarray array):
     """The index of a value that is NaN, infinite or too large to square and sum, or None."""
     if array.ndim == 0:
         return None if fabs(array) <= LARGEST else ()
+    if is_surely_usable(array):
+        return None
     if array.ndim > 2:
         for i, part in enumerate(array):
             if (index := find_unusable(part)) is not None:
@@ -312,6 +317,13 @@ def find_unusable(cnp.ndarray array):
         if row < source.n:
             return (column, row) if by_rows else (row, column)[:array.ndim]
     return None
+
+
+cdef bint is_surely_usable(cnp.ndarray array) noexcept:
+    """One vectorised pass, where the values are contiguous float64."""
+    cdef const double* values = <double*> array.data
+    return (cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64 and cnp.PyArray_ISONESEGMENT(array)
+            and simd.dot(values, values, cnp.PyArray_SIZE(array)) < LARGEST * LARGEST / 2)
 
 
 cdef Py_ssize_t first_unusable(const Source* source, Py_ssize_t column) noexcept nogil:

@@ -15,7 +15,7 @@ cdef enum:
 cdef int make_room(Factor* factor, Residual* r, Py_ssize_t size) except -1 nogil:
     if size <= factor.capacity:
         return 0
-    size = min(size + size // 4 + 24, max(size, r.design.p))
+    size = min(size + size // 8 + 24, max(size, r.design.p))
     reserve(r.pool, &factor.columns, size * sizeof(int))
     reserve(r.pool, &factor.shifts, size * sizeof(double))
     reserve(r.pool, &factor.rows, size * sizeof(double*))

@@ -49,7 +49,7 @@ cdef int reserve(Pool* pool, void* pointer, size_t size) except -1 nogil:
     cdef size_t old_size = (<Block*> old - 1).size if old else 0
     if old and size <= old_size:
         return 0
-    cdef void* grown = allocate(pool, max(size, 2 * old_size))
+    cdef void* grown = allocate(pool, max(size, old_size + old_size // 2))
     if old:
         memcpy(grown, old, old_size)
         free_block(<Block*> old - 1)

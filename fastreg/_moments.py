@@ -121,9 +121,11 @@ def moments_of(
         arrays = sparse_moments(data, rows, weights, scheduler)
     else:
         # Without rows nothing is read, so a stand-in of the same width serves for sparse X.
-        X = data.X if count else np.empty((0, n_features))
+        X, Y = data.X if count else np.empty((0, n_features)), data.Y
+        if count and rows is not None and (np.diff(rows) == 1).all():  # a view is read faster
+            X, Y, rows = X[rows[0] : rows[-1] + 1], Y[rows[0] : rows[-1] + 1], None
         try:
-            arrays = _core.dense_moments(X, data.Y, rows, weights, scheduler)
+            arrays = _core.dense_moments(X, Y, rows, weights, scheduler)
         except FloatingPointError:
             data.require_finite()
             raise

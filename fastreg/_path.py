@@ -9,7 +9,15 @@ from ._checks import as_flag, as_number
 from ._convergence import warn_unconverged
 from ._data import Data, require_one_target
 from ._moments import Moments, check_data_or_moments
-from ._problem import count_entries, make_design, make_settings, nonzeros, shape_of
+from ._problem import (
+    count_entries,
+    gains_from_parts,
+    make_design,
+    make_settings,
+    nonzeros,
+    shape_of,
+    shared_design,
+)
 from ._results import ElasticNetPath, Fit, Points, point_fit
 from ._threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from ._types import MatrixLike
@@ -238,8 +246,13 @@ def _solve(
         arrays, _ = design.solve(settings, 0, 1, None, start, True, None, 1)
     else:
         threads = count_threads(n_jobs)
-        with blas_limit(n_jobs), Scheduler(threads, solves, "alpha", progress) as scheduler:
-            design = make_design(data, settings, solves, scheduler, threads)
+        by_parts = threads > 1 and gains_from_parts(data, solves)
+        scheduler = Scheduler(threads, solves, "alpha", progress)
+        with blas_limit(1 if by_parts else n_jobs), scheduler:
+            if by_parts:
+                design = shared_design(data, settings, scheduler)
+            else:
+                design = make_design(data, settings, solves, scheduler, threads)
             arrays, _ = design.solve(settings, 0, 1, None, start, True, scheduler, threads)
     points = Points(*arrays)
     warn_unconverged([points.records], max_iter, only_moments=isinstance(data, Moments))

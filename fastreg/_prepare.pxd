@@ -5,6 +5,10 @@ from ._memory cimport Pool
 from ._source cimport Source
 
 
+cdef enum:
+    DEFERRED_GRAM = 900  # columns, from which it pays to see first whether the support stays small
+
+
 # One problem's data as the caller holds them, and what is derived from them once.
 cdef struct Problem:
     Design design

@@ -12,7 +12,6 @@ from ._sparse cimport measure_reach, sparse_operations, survey_sparse, weigh_spa
 cdef enum:
     MAX_GRAM = 8000  # columns: 512 MB
     TINY = 48  # columns, whose Gram matrix pays even with fewer rows
-    PATIENT = 900  # columns, from which it pays to see first whether the support stays small
 
 
 cdef bint prefers_gram(double n, double p, double entries, double solves) noexcept nogil:
@@ -43,7 +42,7 @@ cdef int prepare(Problem* problem, double solves, bint may_shadow, Pool* pool,
             measure_reach(design)
     elif is_sparse:
         survey_sparse(design, pool, host)
-    elif prefers_gram(n, p, n * p, solves) and (p < PATIENT or problem.Y.p > 1):
+    elif prefers_gram(n, p, n * p, solves) and (p < DEFERRED_GRAM or problem.Y.p > 1):
         form_gram(design, &problem.Y, &problem.moments, pool, host)
     else:
         design.defers_gram = prefers_gram(n, p, n * p, solves)

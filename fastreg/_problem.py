@@ -113,14 +113,11 @@ def count_entries(X: Matrix) -> int:
     return X.size if isinstance(X, np.ndarray) else X.nnz
 
 
-def wants_gram(data: Data, solves: int, n_rows: int | None = None) -> bool:
-    """Whether to solve `n_rows` of the data, by default all, on their moments."""
+def wants_gram(data: Data, solves: int) -> bool:
+    """Whether to solve the data on their moments."""
     n, p = data.X.shape
-    share = 1.0 if n_rows is None else n_rows / n
-    entries = (
-        share * n * p if isinstance(data.X, np.ndarray) else share * min(data.X.nnz, n * p - 1)
-    )
-    return _core.prefers_gram(share * n, p, entries, solves)
+    entries = n * p if isinstance(data.X, np.ndarray) else min(data.X.nnz, n * p - 1)
+    return _core.prefers_gram(n, p, entries, solves)
 
 
 def make_design(
@@ -177,15 +174,26 @@ def shared_design(
     moments: Moments | None = None,
 ) -> _core.Design:
     """The design of all rows and targets, with the same bits for any number of threads."""
-    n_rows, n_features, n_targets = shape_of(data)
-    solves = settings.n_alphas * n_targets
+    solves = settings.n_alphas * shape_of(data)[2]
     if moments is None and isinstance(data, Data) and wants_gram(data, solves):
-        size = max(_LEAST_PART_ROWS, 4 * n_features, n_rows // _MOST_PARTS)
-        parts = np.array_split(np.arange(n_rows), 1 << (max(n_rows // size, 1).bit_length() - 1))
-        moments = merge(scheduler.map(lambda rows: moments_of(data, rows, scheduler), parts))
+        moments = merge(scheduler.map(lambda rows: moments_of(data, rows, scheduler), _parts(data)))
     return make_design(
         data, settings, solves, scheduler, scheduler.threads, moments=moments, matrix=matrix
     )
+
+
+def gains_from_parts(data: Data | Moments, solves: int) -> bool:
+    """Whether threads do better on parts of the rows than BLAS does on the whole Gram product."""
+    if isinstance(data, Moments) or data.X.shape[1] >= _core.DEFERRED_GRAM_COLUMNS:
+        return False
+    return wants_gram(data, solves) and len(_parts(data)) > 1
+
+
+def _parts(data: Data) -> list[Integers]:
+    n_rows, n_features = data.X.shape
+    size = max(_LEAST_PART_ROWS, 8 * n_features, n_rows // _MOST_PARTS)
+    count = 1 << (max(n_rows // size, 1).bit_length() - 1)
+    return np.array_split(np.arange(n_rows, dtype=np.int32), count)
 
 
 def _is_mapped(array: Any) -> bool:

@@ -102,8 +102,7 @@ cdef int open_solver(Solver* s, const Design* design, const Settings* settings, 
 cdef int start_target(Solver* s, Target* target) except -1 nogil
 cdef int use_rows(Solver* s) except -1 nogil
 cdef int use_gram(Solver* s) except -1 nogil
-cdef void admit(Solver* s, const int* columns, const double* gradient,
-                Py_ssize_t m) noexcept nogil
+cdef int admit(Solver* s, const int* columns, const double* gradient, Py_ssize_t m) except -1 nogil
 cdef int admit_listed(Solver* s, Py_ssize_t m) except -1 nogil
 cdef int load(Solver* s, const int* columns, const double* values, Py_ssize_t m) except -1 nogil
 cdef double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil

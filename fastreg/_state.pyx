@@ -6,7 +6,7 @@ from libc.string cimport memset
 from ._covariance cimport Covariance
 from ._design cimport open_residual
 from ._gram cimport aim_at, form_gram, gram_operations
-from ._memory cimport allocate, doubles, integers, round_up
+from ._memory cimport allocate, doubles, integers, reserve, round_up
 
 
 cdef int open_solver(Solver* s, const Design* design, const Settings* settings, Pool* pool,
@@ -14,7 +14,6 @@ cdef int open_solver(Solver* s, const Design* design, const Settings* settings, 
     cdef Py_ssize_t j, p = design.p, stride = round_up(p, 8)
     memset(s, 0, sizeof(Solver))
     s.design, s.settings, s.pool, s.host = design, settings, pool, host
-    s.coordinates = <Coordinate*> allocate(pool, p * sizeof(Coordinate))
     s.columns = integers(pool, 3 * stride + 8)
     s.position, s.indices = s.columns + stride, s.columns + 2 * stride
     s.gradient = doubles(pool, 6 * stride)
@@ -97,11 +96,11 @@ cdef int switch_to(Solver* s, Residual* residual) except -1 nogil:
     return refresh_gradient(s)
 
 
-cdef void admit(Solver* s, const int* columns, const double* gradient,
-                Py_ssize_t m) noexcept nogil:
+cdef int admit(Solver* s, const int* columns, const double* gradient, Py_ssize_t m) except -1 nogil:
     """Merge rising columns into the working set."""
     cdef Py_ssize_t old = s.size - 1, at
     cdef int j
+    reserve(s.pool, &s.coordinates, max(s.size + m, 64) * sizeof(Coordinate))
     s.size += m
     while m:
         at, j = old + m, columns[m - 1]
@@ -118,6 +117,7 @@ cdef void admit(Solver* s, const int* columns, const double* gradient,
                 earlier_gradient=gradient[m], factored=0, enters_upwards=False)
             s.n_unpenalised += s.l1[j] == 0
         s.columns[at], s.position[j] = j, at
+    return 0
 
 
 cdef int admit_listed(Solver* s, Py_ssize_t m) except -1 nogil:

@@ -111,7 +111,7 @@ def schedule(n_jobs: Any, total: int, unit: str, progress: Any) -> Iterator[Sche
 
 def blocks_of(n_problems: int) -> list[range]:
     """Enough blocks to keep many threads even, but few enough that Python's share is small."""
-    return split(n_problems, min(math.isqrt(n_problems) // 2 + 1, 256))
+    return split(n_problems, min(math.isqrt(n_problems) * 3 // 4 + 1, 256))
 
 
 def split(count: int, size: int) -> list[range]:
