@@ -1,5 +1,8 @@
 """`fastreg.distributed` on worker processes, against NumPy and the functions for data in memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -315,3 +318,17 @@ class TestLostWorker:
     def test_many_targets_are_all_solved(self, marker):
         targets = fatal_once(da.from_array(Y, chunks=(N, 2)), marker, axis=1)
         assert_paths(distributed.fit_paths(X, targets, **TIGHT), X, Y)
+
+
+def test_only_the_three_functions_are_public():
+    assert [name for name in dir(distributed) if name[0] != "_"] == distributed.__all__
+
+
+def test_calls_from_several_threads_leave_dasks_settings_alone():
+    key = "distributed.admin.large-graph-warning-threshold"
+    before = dask.config.get(key)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda target: distributed.moments(chunked(X), target), Y.T))
+    assert dask.config.get(key) == before
+    for moments, target in zip(results, Y.T, strict=True):
+        assert_moments(moments, X, target)
