@@ -88,9 +88,11 @@ def as_real_array(value: Any, name: str) -> NDArray[Any]:
         return value
     if is_sparse(value):
         raise TypeError(f"{name} must be dense, not a sparse matrix")
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        place = _place(np.argwhere(np.ma.getmaskarray(value))[0])
-        raise ValueError(f"{name} has a masked entry{place}")
+    require_unmasked(value, name)
+    if hasattr(value, "get_columns"):  # a polars frame, which would turn its dates into numbers
+        for column, dtype in enumerate(value.dtypes):
+            if dtype.is_temporal():
+                raise TypeError(f"{name} must hold real numbers, not {dtype} in column {column}")
     try:
         array = _frame_values(value) if hasattr(value, "iloc") else np.asarray(value)
     except ValueError as error:
@@ -147,8 +149,9 @@ def as_matrix(X: MatrixLike, name: str = "X", *, allow_no_rows: bool = False) ->
     sparse = type(X) is not np.ndarray and is_sparse(X)
     matrix = X if sparse else as_real_array(X, name)
     if matrix.ndim != 2:
-        hint = "; for one column use reshape(-1, 1)" if matrix.ndim == 1 else ""
-        raise ValueError(f"{name} must be 2-D, but its shape is {matrix.shape}{hint}")
+        hint = "; for one column use reshape(-1, 1), and for one row reshape(1, -1)"
+        problem = f"{name} must be 2-D, but its shape is {matrix.shape}"
+        raise ValueError(problem + hint if matrix.ndim == 1 else problem)
     n_rows, n_columns = matrix.shape
     if n_columns == 0 or (n_rows == 0 and not allow_no_rows):
         raise ValueError(f"{name} has no {'rows' if n_columns else 'columns'}")
@@ -203,6 +206,13 @@ def require_finite(array: Matrix, name: str, names: Names = None) -> None:
     else:
         cause = f"{value:g}, which is too large (sums of squares would overflow),"
     raise ValueError(f"{name} holds {cause}{_place(index, names)}")
+
+
+def require_unmasked(value: Any, name: str) -> None:
+    """Converting a masked array would bring the values under its mask back."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        place = _place(np.argwhere(np.ma.getmaskarray(value))[0])
+        raise ValueError(f"{name} has a masked entry{place}")
 
 
 def require_dimensions(n_rows: int, n_columns: int, name: str) -> None:

@@ -10,7 +10,7 @@ from sklearn import exceptions, get_config
 from sklearn.utils.validation import check_scalar, validate_data
 
 from . import _convergence
-from ._checks import is_sparse
+from ._checks import is_sparse, require_unmasked
 from ._problem import as_bounds
 from ._types import Floats, Matrix, MatrixLike
 
@@ -57,6 +57,8 @@ def require_routing(estimator: Any, params: dict[str, Any]) -> None:
 
 def check_rows(estimator: Any, X: MatrixLike, y: Any) -> tuple[Matrix, Any]:
     """Check the data, and record the number and names of X's columns."""
+    require_unmasked(X, "X")
+    require_unmasked(y, "y")
     return validate_data(estimator, X, y, multi_output=True, y_numeric=True, **array_checks(X))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import linear_model
 from sklearn.utils import check_array
 
-from ._checks import as_flag, as_number
+from ._checks import as_flag, as_number, require_unmasked
 from ._estimator_base import array_checks, combined_bounds, result_type, sklearn_warnings
 from ._path import alpha_max, fit_path
 from ._types import Matrix, MatrixLike
@@ -64,6 +64,8 @@ def enet_path(
     No intercept is fitted. `standardize`, `penalty_factor` and `bounds` are `fastreg.fit_path`'s.
     A 2-D y asks for the multi-task elastic net, which scikit-learn solves.
     """
+    require_unmasked(X, "X")
+    require_unmasked(y, "y")
     if alphas is None:
         alphas = 100 if n_alphas is None else n_alphas
     shared = {"l1_ratio": l1_ratio, "eps": eps, "alphas": alphas, "coef_init": coef_init}

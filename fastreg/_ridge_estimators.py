@@ -169,6 +169,7 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
     def _score_rows(
         self, X: MatrixLike, y: Any, sample_weight: Any, params: dict[str, Any]
     ) -> None:
+        check_rows(self, X, y)
         if not self.standardize:
             super().fit(X, y, sample_weight, **params)
             return

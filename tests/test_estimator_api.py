@@ -175,3 +175,15 @@ def test_refusals(model, target, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, target)
     assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [getattr(ours, name)().fit for name in ESTIMATORS]
+    + [ours.RidgeCV(scoring="r2").fit, ours.RidgeCV(cv=2).fit, ours.lasso_path],
+)
+def test_a_masked_entry_is_refused(fit):
+    with pytest.raises(ValueError, match="X has a masked entry in column 2"):
+        fit(np.ma.masked_equal(X, X[0, 2]), y)
+    with pytest.raises(ValueError, match="y has a masked entry at position 0"):
+        fit(X, np.ma.masked_equal(y, y[0]))

@@ -88,6 +88,11 @@ BAD_DATA = {
     "text y": (X, y.astype(str), "[yY] must hold real numbers, not text"),
     "text column": (pd.DataFrame({"a": y, "b": "1.5"}), y, "X .* not text in column 1"),
     "polars text": (pl.DataFrame({"a": y, "b": ["1"] * 12}), y, "X .* not text in column 1"),
+    "polars dates": (
+        pl.DataFrame({"a": y, "b": pl.Series(range(12)).cast(pl.Date)}),
+        y,
+        "X .* not Date in column 1",
+    ),
     "categories": (pd.DataFrame({"a": pd.Categorical(["u"] * 12)}), y, "X .* not text"),
     "dates": (np.zeros((12, 3), "datetime64[s]"), y, "X must hold real numbers"),
     "huge integer": ([[10**400]] * 12, y, "X .* column 0"),
