@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from ._checks import (
 )
 from ._data import Data, check_data, require_one_target
 from ._results import Stored, linear_predictions
+from ._ridge_rows import count_rows
 from ._stream import OFFSET, ORIGIN, SQUARES
 from ._threads import split
 from ._types import Floats, MatrixLike, Names
@@ -116,7 +118,7 @@ class OnlineRidge(Stored):
                 summary.weight = _stream.absorb_rows(*state, rows, weights, self._centre)
             else:
                 summary.weight = _stream.absorb_block(*state, rows, weights, self._centre)
-        summary.count += _count_rows(data)
+        summary.count += count_rows(data)
         self._summary = summary
         self.feature_names = self.feature_names or data.feature_names
 
@@ -129,7 +131,7 @@ class OnlineRidge(Stored):
         if self._forget < 1:
             raise ValueError("remove needs forget=1, since the model does not know a row's age")
         data = self._check(X, y, sample_weight)
-        count, held = _count_rows(data), self._summary.count
+        count, held = count_rows(data), self._summary.count
         if count > held:
             raise ValueError(f"X has {count} rows to remove, but the model holds {held}")
         if not count:
@@ -140,6 +142,10 @@ class OnlineRidge(Stored):
         summary = self._remove_all(summary, data) if count == held else self._remove(summary, data)
         self._summary, self._solution = summary, None
 
+    def __copy__(self) -> OnlineRidge:
+        """A snapshot. A shallow copy would share the factor, which `add` changes in place."""
+        return copy.deepcopy(self)
+
     def __repr__(self) -> str:
         return (
             f"OnlineRidge({self._summary.count} rows, {self._n_features} features, "
@@ -147,9 +153,8 @@ class OnlineRidge(Stored):
         )
 
     def _check(self, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
-        if np.isscalar(y) and np.ndim(X) == 1:
-            # A row of a pandas frame has the columns' names as its index.
-            X, y = X.to_frame().T if hasattr(X, "iloc") else as_real_array(X, "X")[None], [y]
+        if (np.isscalar(y) or getattr(y, "ndim", None) == 0) and np.ndim(X) == 1:
+            X, y = _as_one_row(X), [y]
         names = feature_names(X)
         matrix = as_new_rows(X, self._n_features, self.feature_names)
         data = check_data(matrix, y, sample_weight, allow_empty=True)
@@ -170,7 +175,7 @@ class OnlineRidge(Stored):
                     "those that remain are too few or too small beside them for this alpha"
                 )
             summary.weight = held
-        summary.count -= _count_rows(data)
+        summary.count -= count_rows(data)
         spoilt = summary.weight < summary.peak_weight / _MOST_SHRINKAGE
         spoilt |= _stream.has_shrunk(factor, stats, peaks, self._alpha, _MOST_SHRINKAGE)
         if self._centre and summary.count == 1:
@@ -208,8 +213,10 @@ class OnlineRidge(Stored):
         return self._solution
 
 
-def _count_rows(data: Data) -> int:
-    return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
+def _as_one_row(x: Any) -> MatrixLike:
+    if hasattr(x, "iloc"):  # a row of a pandas frame has the columns' names as its index
+        return x.to_frame().T
+    return as_real_array(x.toarray() if is_sparse(x) else x, "X")[None]
 
 
 def _blocks(data: Data, size: int = _BLOCK_ROWS) -> Iterator[tuple[Floats, Floats]]:

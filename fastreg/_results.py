@@ -206,7 +206,6 @@ class ElasticNetPath(Stored):
         return plot_coefficients(self.alphas, self.sparse_coef, self.feature_names, ax, x, labels)
 
     def __repr__(self) -> str:
-        shown = np.linspace(0, len(self) - 1, min(len(self), _PRINTED_ROWS)).round().astype(int)
         lines = [
             f"ElasticNetPath: {len(self)} alphas, {self._n_features} features, "
             f"{self.converged.sum()} converged",
@@ -215,7 +214,7 @@ class ElasticNetPath(Stored):
         lines += [
             f"{i:>5} {self.alphas[i]:>11.4g} {self.n_nonzero[i]:>10} {self.r2[i]:>8.4f} "
             f"{self.gap[i]:>9.1e}"
-            for i in shown
+            for i in printed_rows(len(self))
         ]
         return "\n".join(lines)
 
@@ -309,6 +308,11 @@ def checked_index(index: int, length: int) -> int:
     if not -length <= index < length:
         raise IndexError(f"index {index} is out of range for length {length}")
     return index % length
+
+
+def printed_rows(length: int) -> Integers:
+    """The points that a path's printed table shows."""
+    return np.linspace(0, length - 1, min(length, _PRINTED_ROWS)).round().astype(int)
 
 
 def column_labels(names: Names, n_features: int) -> Sequence[str]:

@@ -22,7 +22,7 @@ from ._results import Fit
 from ._ridge_fit import make_fit
 from ._ridge_loo import leave_one_out
 from ._ridge_path import RidgePath, default_alphas
-from ._ridge_rows import Options
+from ._ridge_rows import Options, count_rows
 from ._ridge_tall import TallForm
 from ._ridge_wide import WideForm
 from ._threads import blas_limit, check_n_jobs
@@ -124,7 +124,7 @@ def make_form(data: Data | Moments, options: Options, *, keep: bool = False) -> 
     """The problem on the smaller of its two Gram matrices."""
     if isinstance(data, Moments):
         return TallForm(data, options)
-    n_rows, n_features = _count_rows(data), data.X.shape[1]
+    n_rows, n_features = count_rows(data), data.X.shape[1]
     side = min(n_rows, n_features)
     require_memory(4 * side**2, f"a Gram matrix of side {side}", "fit_ridge on sparse X needs none")
     return TallForm(data, options) if n_rows > n_features else WideForm(data, options, keep=keep)
@@ -179,7 +179,7 @@ def _factorise(
 
 def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit | None:
     """Iterate on sparse X for as long as a factorisation would take; None if that is not enough."""
-    side, steps = min(_count_rows(data), data.X.shape[1]), _affordable_steps(data)
+    side, steps = min(count_rows(data), data.X.shape[1]), _affordable_steps(data)
     may_factorise = 8 * 8 * side**2 < memory_bytes() and steps < _MOST_STEPS
     if may_factorise and (steps < -_LEAST_STEPS_PER_DIGIT * math.log10(goal) or not alphas.all()):
         return None
@@ -206,10 +206,6 @@ def _affordable_steps(data: Data) -> int:
     direct = 13 * entries + 3 * entries**2 / other + 8 * side**2 + side**3 / 400
     step = entries + 2 * (side + other) + 20_000
     return int(direct / (step * data.Y.shape[1]))
-
-
-def _count_rows(data: Data) -> int:
-    return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
 
 
 def as_target_alphas(alpha: Any, n_targets: int) -> Floats:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._checks import as_floats, as_new_rows, as_number, require_finite, require_memory
-from ._results import Fit, checked_index, column_labels, linear_predictions
+from ._results import Fit, checked_index, column_labels, linear_predictions, printed_rows
 from ._ridge_fit import make_fit
 from ._ridge_loo import relative_removal
 from ._ridge_rows import Standard, squared_norms
@@ -21,8 +21,6 @@ from ._types import Floats, MatrixLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
-
-_PRINTED_ROWS = 11
 
 
 class SpectralPath:
@@ -115,8 +113,12 @@ class RidgePath(SpectralPath):
         return map(self._fit, self.alphas)
 
     def at(self, alpha: float) -> Fit:
-        """The exact fit at any penalty, on the grid or off it."""
-        return self._fit(as_number(alpha, "alpha"))
+        """The exact fit at any penalty, on the grid or off it; `inf` leaves only the intercept."""
+        if not (isinstance(alpha, float) and alpha == np.inf):
+            return self._fit(as_number(alpha, "alpha"))
+        nulls = self._decomposition.nulls
+        zeros = np.zeros((len(nulls), len(self._standard.scales)))
+        return make_fit(self._standard, np.full(len(nulls), alpha), zeros, 0 * nulls, nulls)
 
     @cached_property
     def shrinkage(self) -> Floats:
@@ -232,15 +234,16 @@ class RidgePath(SpectralPath):
             f"rank {len(self.eigenvalues)}"
         )
         name, errors = "gcv" if self._loo is None else "loo", self._mean_errors()
-        shown = np.linspace(0, len(self) - 1, min(len(self), _PRINTED_ROWS)).round().astype(int)
         rows = (
-            f"{i:>5} {self.alphas[i]:>11.4g} {self.df[i]:>9.2f} {errors[i]:>11.5g}" for i in shown
+            f"{i:>5} {self.alphas[i]:>11.4g} {self.df[i]:>9.2f} {errors[i]:>11.5g}"
+            for i in printed_rows(len(self))
         )
         return "\n".join([title, f"{'':>5} {'alpha':>11} {'df':>9} {name:>11}", *rows])
 
     @cached_property
     def _components(self) -> Components:
-        return Components(self._standard, self._spectrum)
+        with blas_limit(self._n_jobs):
+            return Components(self._standard, self._spectrum)
 
     def _mean_errors(self) -> Floats:
         return np.atleast_2d(self.gcv if self._loo is None else self._loo).mean(axis=0)

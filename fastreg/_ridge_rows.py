@@ -80,6 +80,7 @@ class Rows:
         self.shares = np.full(len(Y), 1 / len(Y)) if weights is None else weights / self.weight
         self.roots = np.sqrt(self.shares)
         self.sparse = is_sparse(X)
+        self._is_wide = len(Y) < X.shape[1]  # blocks cut across the longer side, or they are all X
         if self.sparse and self.index is not None:
             X, self.index = X[self.index], None
         self.X = X.astype(np.float64, copy=False) if self.sparse else X
@@ -126,13 +127,24 @@ class Rows:
         return means, squares
 
     def variances(self) -> Floats:
-        means, squares = self.column_means()
+        if self.sparse or self._is_wide:
+            means, squares = self.column_means()
+        else:
+            means, squares = np.zeros((2, len(self.origin)))
+            for rows, block in self.by_rows():
+                means += self.shares[rows] @ block
+                squares += self.shares[rows] @ block**2
         return squares - means**2
 
     def predict(self, coef: Floats) -> Floats:
         """(X − origin)·coef"""
         if self.sparse:
             return self.X @ coef
+        if self._is_wide:
+            used, total = np.flatnonzero(coef), np.zeros(self.count)
+            for part in slices(len(used), self.count):
+                total += self.columns(used[part]) @ coef[used[part]]
+            return total
         return np.concatenate([block @ coef for _, block in self.by_rows()])
 
     def by_rows(self) -> Iterator[tuple[slice, Matrix]]:
@@ -163,6 +175,11 @@ class Rows:
             R, v, t = stack(R, block)
             rotated, _, _ = lapack.dtpmqrt(0, v, t, rotated, self.targets[:, rows].T, trans="T")
         return R, rotated.T
+
+
+def count_rows(data: Data) -> int:
+    """The number of rows of positive weight."""
+    return len(data.Y) if data.weights is None else int(np.count_nonzero(data.weights))
 
 
 def stack(R: Floats, block: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,5 +1,7 @@
 """`fit_constrained` against the penalised fits and the conditions for a constrained optimum."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +141,17 @@ def test_an_l1_budget_on_columns_of_very_different_scales(share):
 def test_refusals(change, error, message):
     with pytest.raises(error, match=message):
         fit_constrained(**{"X": np.eye(3), "y": np.arange(3), "radius": 1} | change)
+
+
+@each_norm
+@pytest.mark.parametrize("shape", [(40_000, 100), (200, 20_000)], ids=["tall", "wide"])
+def test_x_is_not_copied(norm, shape):
+    X = np.random.default_rng(0).standard_normal(shape)
+    tracemalloc.start()
+    try:
+        fit = fit_constrained(X, X[:, 0], 0.05, norm=norm, standardize=True)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert np.linalg.norm(fit.coef * X.std(axis=0), ORDERS[norm]) == pytest.approx(0.05)
+    assert peak < 0.6 * X.nbytes

@@ -1,5 +1,6 @@
 """OnlineRidge equals a fresh fit to its rows, or refuses and stays as it was."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -182,6 +183,23 @@ def test_inputs_and_the_model_share_no_memory():
     np.testing.assert_equal(inputs, before)
     model.coef[:] = 0
     assert model.coef.all()
+
+
+def test_a_copy_is_a_snapshot():
+    X, y = make_rows(20, 3)
+    model = model_of(X[:-1], y[:-1])
+    snapshot = copy.copy(model)
+    model.add(X[-1], y[-1])
+    assert_same_coef(snapshot.coef, fastreg.fit_ridge(X[:-1], y[:-1]).coef, 1e-9)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array, np.ndarray.tolist])
+def test_one_row_is_whatever_indexing_gives(container):
+    X, y = make_rows(6, 3)
+    model, rows = OnlineRidge(3), container(X)
+    for i in range(len(y)):
+        model.add(rows[i], np.array(y[i]))
+    assert_same_coef(model.coef, fastreg.fit_ridge(X, y).coef, 1e-9)
 
 
 def test_the_first_frame_names_the_columns():

@@ -161,6 +161,16 @@ def test_alpha_for_df_inverts_df(df, spread):
 
 
 @each_shape
+def test_no_degrees_of_freedom_leave_the_intercept(problem):
+    path = call(ridge_path, problem)
+    fit = path.at(path.alpha_for_df(0))
+    mean = np.average(problem.y, weights=problem.sample_weight)
+    assert not fit.coef.any()
+    assert (fit.alpha, fit.gap, fit.converged) == (np.inf, 0, True)
+    assert fit.intercept == pytest.approx(mean * problem.fit_intercept)
+
+
+@each_shape
 @each_storage
 def test_the_posterior_has_its_closed_form(problem, storage):
     path, X = call(ridge_path, problem, storage=storage), problem.X[:6] + 0.5
