@@ -11,7 +11,9 @@ An unpenalised column with a gradient would force t = 0, so `_newton.project` co
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 
-from ._state cimport Certificate, Coordinate, descent, is_smooth, penalty, should_enter
+from ._state cimport (
+    Certificate, Coordinate, best_response, descent, is_smooth, penalty, should_enter,
+)
 
 
 cdef double gradient_noise(const Solver* s, double loss) noexcept nogil:
@@ -73,7 +75,6 @@ cdef inline double gap_at(const Solver* s, const double* gradient, double t,
         c = s.coordinates + i
         l1, l2, v, z = s.l1_level * c.l1, s.l2_level * c.l2, t * gradient[i], 0
         if fabs(v) > l1 * (1 + 2 * DBL_EPSILON):  # the margin is t's own rounding
-            z = copysign((fabs(v) - l1) / l2 if l2 else INFINITY, v)
-            z = min(max(z, c.lower), c.upper)
+            z = best_response(c, v, l1, l2) if l2 else c.upper if v > 0 else c.lower
         gap += l1 * (fabs(c.w) - fabs(z)) + (c.w - z) * (l2 * (c.w + z) / 2 - v)
     return gap if gap == gap else INFINITY

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
 from ._types import Floats, Matrix, MatrixLike, Names
+from ._values import find_unusable
 
 MAX_DIMENSION = 2**31 - 1  # BLAS and the core's index lists use 32-bit integers
 MAX_ALPHAS = 1_000_000
@@ -191,7 +191,7 @@ def require_finite(array: Matrix, name: str, names: Names = None) -> None:
     """Refuse NaN, infinity and values too large to square, saying where the first one is."""
     sparse = type(array) is not np.ndarray and is_sparse(array)
     values = array.data if sparse else array
-    index = _core.find_unusable(values)
+    index = find_unusable(values)
     if index is None:
         return
     value = values[index]

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 
 from ._factor cimport MAX_FACTOR
 from ._levers cimport DUAL, NEWTON, is_on
-from ._state cimport EXACT_SUPPORT, allowed_gap
+from ._state cimport EXACT_SUPPORT, is_converged
 
 
 cdef Method choose_method(const Solver* s, Py_ssize_t stalls) noexcept nogil:
@@ -12,7 +12,7 @@ cdef Method choose_method(const Solver* s, Py_ssize_t stalls) noexcept nogil:
     cdef double newton = newton_sweeps(s, True), dual = INFINITY if stalls else dual_sweeps(s, True)
     if newton < INFINITY and (
             stalls or s.certificate.support <= EXACT_SUPPORT and s.l1_level
-            or s.size <= EXACT_SUPPORT or is_overfull(s) and s.certificate.gap <= allowed_gap(s)):
+            or s.size <= EXACT_SUPPORT or is_overfull(s) and is_converged(s)):
         return NEWTON_STEPS
     if min(newton, dual) > s.experience.regret + max(s.experience.sweeps, s.experience.sweeps_now):
         return DESCENT
@@ -54,7 +54,8 @@ cdef double newton_sweeps(const Solver* s, bint with_factoring) noexcept nogil:
 cdef double dual_sweeps(const Solver* s, bint with_factoring) noexcept nogil:
     cdef double k = expected_support(s), n = s.design.rows.count
     if (not s.l2_level or k <= n or n > MAX_FACTOR or s.n_unpenalised
-            or s.residual.outer_cost == INFINITY or not is_on(DUAL)):
+            or s.residual.outer_cost == INFINITY or s.experience.dual_failures > 2
+            or not is_on(DUAL)):
         return INFINITY
     cdef double entering = k if with_factoring and not s.dual.factor.size else s.experience.growth
     return in_sweeps(s, 8 * k * s.residual.column_cost + n * n * n / 8

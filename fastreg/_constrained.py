@@ -11,12 +11,13 @@ import numpy as np
 
 from ._checks import as_number
 from ._data import Data, check_data, require_one_target
-from ._problem import make_design, make_settings, nonzeros
+from ._problem import make_design
 from ._results import Fit, point_fit
 from ._ridge import check_options, make_form, solve_ridge
 from ._ridge_fit import TOL, make_fit, warn_missed
 from ._ridge_rows import Options, Rows, squared_norms
 from ._ridge_spectrum import EPSILON
+from ._settings import make_settings, nonzeros
 from ._types import Floats, MatrixLike
 
 _LASSO_TOL = 1e-13

@@ -1,7 +1,6 @@
 """The door between Python and the core. Every array that comes in has been checked."""
 
 cimport numpy as cnp
-from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
 from . cimport _covariance, _prepare, _state
@@ -9,7 +8,6 @@ from ._covariance cimport Covariance
 from ._design cimport Compressed, Target
 from ._driver cimport Start, fit_null, gap_of, solve_path
 from ._host cimport Host, report
-from ._kernels cimport simd
 from ._memory cimport Pool, allocate_zeros, doubles, release
 from ._output cimport Output, Point, output_arrays
 from ._prepare cimport Problem, choose_target, prepare
@@ -26,8 +24,6 @@ cnp.import_array()
 
 DEFERRED_GRAM_COLUMNS = _prepare.DEFERRED_GRAM
 
-cdef double LARGEST = 1e150
-
 
 cdef inline void* data(cnp.ndarray array) noexcept:
     return NULL if array is None else cnp.PyArray_DATA(array)
@@ -41,12 +37,12 @@ cdef Source as_source(cnp.ndarray array) noexcept:
                   is_float32=cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32)
 
 
-cdef Compressed as_compressed(tuple arrays, Py_ssize_t n) noexcept:
+cdef Compressed as_compressed(tuple arrays, Py_ssize_t n) except *:
     return Compressed(values=<double*> data(arrays[0]), rows=<int*> data(arrays[1]),
                       starts=<int64_t*> data(arrays[2]), n=n, weights=NULL, roots=NULL)
 
 
-cdef Covariance as_covariance(origin, offset, xx, yx, yy) noexcept:
+cdef Covariance as_covariance(origin, offset, xx, yx, yy) except *:
     return Covariance(origin=<double*> data(origin), offset=<double*> data(offset),
                       xx=<double*> data(xx), yx=<double*> data(yx), yy=<double*> data(yy))
 
@@ -295,44 +291,3 @@ def blend(double a_share, cnp.ndarray a, double b_share, cnp.ndarray b, cnp.ndar
         _covariance.blend(a_share, <double*> a.data, b_share, <double*> b.data, <double*> left.data,
                           left.shape[0], <double*> right.data, right.shape[0], <double*> out.data)
     return out
-
-
-def find_unusable(cnp.ndarray array):
-    """The index of a value that is NaN, infinite or too large to square and sum, or None."""
-    if array.ndim == 0:
-        return None if fabs(array) <= LARGEST else ()
-    if is_surely_usable(array):
-        return None
-    if array.ndim > 2:
-        for i, part in enumerate(array):
-            if (index := find_unusable(part)) is not None:
-                return (i, *index)
-        return None
-    cdef bint by_rows = array.ndim == 2 and array.shape[1] > 1 and (
-        abs(array.strides[1]) < abs(array.strides[0]))
-    cdef Source source = as_source(array.T if by_rows else array)
-    cdef Py_ssize_t row, column
-    for column in range(source.p):
-        row = first_unusable(&source, column)
-        if row < source.n:
-            return (column, row) if by_rows else (row, column)[:array.ndim]
-    return None
-
-
-cdef bint is_surely_usable(cnp.ndarray array) noexcept:
-    """One vectorised pass, where the values are contiguous float64."""
-    cdef const double* values = <double*> array.data
-    return (cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64 and cnp.PyArray_ISONESEGMENT(array)
-            and simd.dot(values, values, cnp.PyArray_SIZE(array)) < LARGEST * LARGEST / 2)
-
-
-cdef Py_ssize_t first_unusable(const Source* source, Py_ssize_t column) noexcept nogil:
-    cdef const char* at = source.data + column * source.column_stride
-    cdef Py_ssize_t row
-    cdef double value
-    for row in range(source.n):
-        value = (<const float*> at)[0] if source.is_float32 else (<const double*> at)[0]
-        if not fabs(value) <= LARGEST:
-            return row
-        at += source.row_stride
-    return source.n

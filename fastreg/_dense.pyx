@@ -5,7 +5,7 @@ from libc.stdint cimport int16_t
 from libc.string cimport memset
 
 from ._cache cimport BLOCK, PANEL, age, hold, open_cache, padded_rows, view, widen
-from ._design cimport Residual, Target, move_anchor
+from ._design cimport Residual, Target, drop_signs, move_anchor
 from ._host cimport spend
 from ._kernels cimport simd
 from ._memory cimport allocate_zeros
@@ -118,12 +118,10 @@ cdef double square(Residual* r) noexcept nogil:
 
 
 cdef int bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
-    cdef Py_ssize_t c
     if r.design.shadow.codes:
         return shadow_bounds(r, columns, m, out)
-    read_dots(r, columns, m, out)
-    for c in range(m):
-        out[c] = fabs(out[c])
+    read_dots(r, columns, m, out)  # unlike `dots`, this keeps them out of the cache
+    drop_signs(out, m)
     return 0
 
 

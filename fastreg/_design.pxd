@@ -1,5 +1,6 @@
 # The columns of X as the solver sees them: centred if there is an intercept, and with rows
 # weighted so that the weights sum to 1. However X is stored, it hides behind `Operations`.
+from libc.math cimport fabs
 from libc.stdint cimport int8_t, int16_t, int64_t
 
 from ._host cimport Host
@@ -119,6 +120,12 @@ cdef inline void set_centre(Design* design, Py_ssize_t j, double origin,
     cdef double mean = origin + offset
     design.centre[j] = mean if design.has_intercept else 0
     design.centre_rest[j] = (origin - mean) + offset if design.has_intercept else 0
+
+
+cdef inline void drop_signs(double* values, Py_ssize_t m) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(m):
+        values[c] = fabs(values[c])
 
 
 cdef inline void swap_blank(Residual* r, double* scalar) noexcept nogil:

@@ -1,6 +1,6 @@
 """What every storage does alike. The interface is in _design.pxd."""
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy, memset
 
 from ._kernels cimport simd
@@ -56,8 +56,6 @@ cdef double move_anchor(Residual* r, const double* weighted, bint by_maximum,
 
 cdef int exact_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
     """For storages that have nothing cheaper than the products themselves."""
-    cdef Py_ssize_t c
     r.ops.dots(r, columns, m, out)
-    for c in range(m):
-        out[c] = fabs(out[c])
+    drop_signs(out, m)
     return 0

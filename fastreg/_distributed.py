@@ -19,12 +19,12 @@ from ._checks import as_count, as_flag, is_sparse, naming
 from ._convergence import warn_unconverged
 from ._data import check_data, require_one_target
 from ._folds import Folds, as_random
-from ._many import solve_targets
 from ._moments import Moments
-from ._problem import path_settings, shared_design
+from ._problem import shared_design, solve_targets
 from ._resampling import Resampling
 from ._results import ElasticNetPaths, Paths
 from ._selection_results import CrossValidation
+from ._settings import path_settings
 from ._threads import check_n_jobs, schedule, split
 from ._types import Floats, Matrix, MatrixLike
 

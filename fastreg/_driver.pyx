@@ -21,6 +21,8 @@ cdef enum:
 # alpha_max is known to this relative precision, which depends on the storage.
 cdef double ALPHA_MAX_ROUNDING = 1e-12
 cdef double RIDGE_GRID_RATIO = 1e-3
+# What a column of the support costs at one alpha, growth included, in entries of a Gram matrix.
+cdef double SUPPORT_COST = 700
 
 
 cdef double fit_null(Solver* s, Target* target) except -1 nogil:
@@ -114,8 +116,9 @@ cdef Py_ssize_t solve_path(Solver* s, Target* target, const double* alphas, Py_s
 cdef inline bint has_outgrown_rows(const Solver* s, double alphas_left) noexcept nogil:
     """Whether the passes over the support still to come should cost more than a Gram matrix."""
     cdef double k = s.certificate.support, p = s.design.p
-    return (s.design.defers_gram and not s.by_gram.ops and 40 * k > p
-            and 700 * k * alphas_left > p * p and s.settings.max_features > p / 8)
+    cdef bint is_growing = k > p / 40 and s.settings.max_features > p / 8
+    return (s.design.defers_gram and not s.by_gram.ops and is_growing
+            and SUPPORT_COST * k * alphas_left > p * p)
 
 
 cdef bint has_too_many_features(const Solver* s) noexcept nogil:

@@ -19,6 +19,9 @@ from ._kernels cimport packed_row, simd
 from ._memory cimport reserve
 from ._state cimport Coordinate, best_response, is_smooth, penalty
 
+# Trial coefficients that stray further leave too much rounding in their residual to keep it.
+cdef double FAR = 16
+
 cdef enum:
     PANEL = 8  # outer products added at a time
     MOST_STEPS = 100
@@ -35,6 +38,7 @@ cdef struct Dual:
     double* v
     double* v_direction
     double* w
+    double travel  # Σ |change of w|·‖x‖ so far, the scale of the trial residual's rounding
 
 
 cdef int dual_round(Solver* s, double aim) except -1 nogil:
@@ -53,7 +57,9 @@ cdef int dual_round(Solver* s, double aim) except -1 nogil:
         earlier = error
         take_step(s, &dual)
         s.n_iter += 1
-    keep_if_better(s, &dual)
+    if not dual.travel < FAR * s.certificate.mass:
+        restart_trial(s, &dual)
+    s.experience.dual_failures += not keep_if_better(s, &dual)
     return 0
 
 
@@ -66,7 +72,7 @@ cdef double open_dual(Solver* s, Dual* dual) except -1 nogil:
     cdef double* room = <double*> memset(s.workspace, 0, 3 * n * sizeof(double))
     cdef double* by_column = room + (3 + PANEL) * n
     dual[0] = Dual(theta=room, residual=room + n, direction=room + 2 * n, panel=room + 3 * n,
-                   v=by_column, v_direction=by_column + m, w=by_column + 2 * m)
+                   v=by_column, v_direction=by_column + m, w=by_column + 2 * m, travel=0)
     for i in range(m):
         c = s.coordinates + i
         trace += c.norm * c.norm / c.l2 if c.l2 else 0
@@ -76,11 +82,20 @@ cdef double open_dual(Solver* s, Dual* dual) except -1 nogil:
     # Scaled by the fall in alpha, the last residual implies the last coefficients.
     cdef double scale = wanted / found if 0 < wanted < found else 1
     for i in range(n):
-        dual.residual[i], dual.theta[i] = s.residual.values[i], scale * s.residual.values[i]
+        dual.theta[i] = scale * s.residual.values[i]
     for i in range(m):
-        dual.v[i], dual.w[i] = scale * s.gradient[i], s.coordinates[i].w
-    respond(s, dual)
+        dual.v[i] = scale * s.gradient[i]
+    restart_trial(s, dual)
     return 1 + trace / s.l2_level
+
+
+cdef int restart_trial(Solver* s, Dual* dual) except -1 nogil:
+    """Go from the solver's coefficients straight to those that v implies."""
+    cdef Py_ssize_t i
+    memcpy(dual.residual, s.residual.values, s.residual.size * sizeof(double))
+    for i in range(s.size):
+        dual.w[i] = s.coordinates[i].w
+    return respond(s, dual)
 
 
 cdef inline double response(const Solver* s, Py_ssize_t i, double v) noexcept nogil:
@@ -97,6 +112,7 @@ cdef int respond(Solver* s, Dual* dual) except -1 nogil:
         w = response(s, i, dual.v[i])
         s.indices[m], s.numbers[m] = s.columns[i], w - dual.w[i]
         m += w != dual.w[i]
+        dual.travel += fabs(w - dual.w[i]) * s.coordinates[i].norm
         dual.w[i] = w
     exchange(r, &dual.residual)
     r.ops.subtract(r, s.indices, m, s.numbers)
@@ -197,7 +213,7 @@ cdef double search(const Solver* s, const Dual* dual, double first_slope) noexce
     return length
 
 
-cdef void keep_if_better(Solver* s, const Dual* dual) noexcept nogil:
+cdef bint keep_if_better(Solver* s, const Dual* dual) noexcept nogil:
     """Only the dual improves at every step, so a round cut short may have nothing to offer."""
     cdef Residual* r = s.residual
     cdef double before = r.ops.square(r) / 2
@@ -206,7 +222,9 @@ cdef void keep_if_better(Solver* s, const Dual* dual) noexcept nogil:
     for i in range(s.size):
         before += penalty(s.coordinates + i, s.coordinates[i].w, s.l1_level, s.l2_level)
         after += penalty(s.coordinates + i, dual.w[i], s.l1_level, s.l2_level)
-    if after <= before + 8 * s.certificate.rounding:
-        memcpy(r.values, dual.residual, r.size * sizeof(double))
-        for i in range(s.size):
-            s.coordinates[i].w = dual.w[i]
+    if not after <= before + 8 * s.certificate.rounding:
+        return False
+    memcpy(r.values, dual.residual, r.size * sizeof(double))
+    for i in range(s.size):
+        s.coordinates[i].w = dual.w[i]
+    return True

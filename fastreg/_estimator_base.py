@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_scalar, validate_data
 
 from . import _convergence
 from ._checks import is_sparse, require_unmasked
-from ._problem import as_bounds
+from ._settings import as_bounds
 from ._types import Floats, Matrix, MatrixLike
 
 # For `_parameter_constraints`. The functions check these values, and name them in their errors.

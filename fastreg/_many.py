@@ -10,10 +10,12 @@ from ._checks import MAX_DIMENSION, as_floats, as_real_array, is_sparse, naming
 from ._convergence import warn_unconverged
 from ._data import Data, check_data, core_matrix, require_one_target
 from ._moments import Moments, check_data_or_moments
-from ._problem import path_settings, shape_of, shared_design
+from ._problem import shape_of, shared_design, solve_targets
 from ._results import ElasticNetPaths, Paths, Points
+from ._settings import path_settings
 from ._threads import Scheduler, blocks_of, schedule
 from ._types import Floats, Integers, MatrixLike, Names
+from ._values import find_unusable
 
 
 def fit_paths(
@@ -52,21 +54,6 @@ def fit_paths(
     records = (block.points.records for block in blocks)
     warn_unconverged(records, max_iter, only_moments=isinstance(data, Moments))
     return ElasticNetPaths(blocks, np.full(n_targets, n_features), [data.feature_names])
-
-
-def solve_targets(
-    design: _core.Design,
-    settings: _core.Settings,
-    targets: range,
-    scheduler: Scheduler,
-    grids: Floats | None = None,
-) -> Paths:
-    """The paths of these targets on one thread. `grids` has a row for every target of all."""
-    own = None if grids is None else grids[targets.start : targets.stop]
-    arrays, lengths = design.solve(
-        settings, targets.start, targets.stop, own, None, False, scheduler, 1
-    )
-    return Paths(Points(*arrays), lengths)
 
 
 def fit_batch(
@@ -153,7 +140,7 @@ def _as_sound_stacks(Xs: Any, ys: Any) -> tuple[Any, Floats] | None:
     if Xs.dtype.kind not in "biuf" or ys.dtype.kind not in "biuf":
         return None
     Xs, ys = as_real_array(Xs, "Xs"), as_floats(ys, "ys")
-    sound = _core.find_unusable(Xs) is None and _core.find_unusable(ys) is None
+    sound = find_unusable(Xs) is None and find_unusable(ys) is None
     return (Xs, ys) if sound else None
 
 

@@ -17,7 +17,14 @@ cdef extern from * nogil:
     #else
     #define prefer_huge_pages(start, size)
     #endif
+
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #else
+    #define ASAN_POISON_MEMORY_REGION(start, size)
+    #endif
     """
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* start, size_t size)
     void prefer_huge_pages(void* start, size_t size)
 
 cdef enum:
@@ -31,6 +38,7 @@ cdef void* allocate(Pool* pool, size_t size) except NULL nogil:
             raise MemoryError(f"could not allocate {size:,} bytes")
     prefer_huge_pages(start, size)
     cdef Block* block = <Block*> ((<uintptr_t> start + sizeof(Block) + LINE) // LINE * LINE) - 1
+    forbid(<char*> (block + 1) + size, <char*> start + LINE - <char*> block)  # the slack at the end
     block[0] = Block(next=pool.first, link=&pool.first, start=start, size=size)
     if pool.first:
         pool.first.link = &block.next

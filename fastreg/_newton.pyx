@@ -18,8 +18,9 @@ from ._host cimport spend
 from ._kernels cimport simd
 from ._levers cimport STALE_FACTOR, is_on
 from ._memory cimport reserve
+from ._select cimport kth_largest
 from ._state cimport (
-    EXACT_SUPPORT, Coordinate, System, coordinate_of, descent, is_smooth, kth_largest,
+    EXACT_SUPPORT, Coordinate, System, coordinate_of, descent, is_smooth,
     set_resolution, should_enter, smooth_range, use_rows,
 )
 
@@ -93,7 +94,9 @@ cdef int polish(Solver* s, System* system) except -1 nogil:
         return False
     cdef double least_gain = 1e-4 * DBL_EPSILON * s.residual.ops.square(s.residual)
     drop_fixed(s, system)
+    cdef Py_ssize_t n_iter = s.n_iter
     conjugate_gradients(s, &system.factor, least_gain, 2 * system.factor.size, 0)
+    s.n_iter = n_iter  # like a refinement, it is part of the Newton step
     return True
 
 

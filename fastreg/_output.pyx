@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.string cimport memcpy
 
 from ._memory cimport reserve
-from ._state cimport allowed_gap
+from ._state cimport is_converged
 
 import numpy as np
 
@@ -33,7 +33,7 @@ cdef Point* write_point(Output* out, Solver* s) except NULL nogil:
     cdef Point* point = out.points + out.n_points
     point[0] = Point(alpha=s.alpha, intercept=intercept, gap=s.certificate.gap,
                      r2=1 - 2 * s.certificate.loss / total if total else 1, n_iter=s.n_iter,
-                     n_nonzero=count, converged=s.certificate.gap <= allowed_gap(s))
+                     n_nonzero=count, converged=is_converged(s))
     out.n_points += 1
     out.n_values += count
     return point

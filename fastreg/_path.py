@@ -9,16 +9,9 @@ from ._checks import as_flag, as_number
 from ._convergence import warn_unconverged
 from ._data import Data, require_one_target
 from ._moments import Moments, check_data_or_moments
-from ._problem import (
-    count_entries,
-    gains_from_parts,
-    make_design,
-    make_settings,
-    nonzeros,
-    shape_of,
-    shared_design,
-)
+from ._problem import count_entries, gains_from_parts, make_design, shape_of, shared_design
 from ._results import ElasticNetPath, Fit, Points, point_fit
+from ._settings import make_settings, nonzeros
 from ._threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from ._types import MatrixLike
 

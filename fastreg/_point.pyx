@@ -138,11 +138,11 @@ cdef int take_round(Solver* s, double aim, bint guessed, Py_ssize_t stalls) exce
 cdef int iterate(Solver* s, double aim, bint guessed) except -1 nogil:
     """A round of coordinate descent, as long as the gap is expected to need."""
     cdef Py_ssize_t before = s.n_iter
-    cdef double budget = sweeps_allowed(s)
+    cdef Py_ssize_t budget = <Py_ssize_t> min(sweeps_allowed(s), 1e9)
     if guessed:
         move_to_guess(s)
     cdef double decrease = descent_round(
-        s, min(s.experience.threshold, aim), <Py_ssize_t> min(budget, s.settings.max_iter - before))
+        s, min(s.experience.threshold, aim), min(budget, s.settings.max_iter - before))
     s.experience.sweeps_now += s.n_iter - before + 1
     certify(s)
     # A lasso's gap shrinks as the root of the decrease per sweep; with an L2 term, in proportion.

@@ -1,105 +1,21 @@
-"""From the caller's options and data to what the core takes."""
+"""From checked data to the core's designs, which hold the work that depends on X alone."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._checks import (
-    as_alphas,
-    as_count,
-    as_factors,
-    as_flag,
-    as_floats,
-    as_number,
-    as_vector,
-    require_finite,
-)
 from ._data import Data, core_matrix
 from ._moments import Moments, merge, moments_of
+from ._results import Paths, Points
 from ._threads import Scheduler
 from ._types import Floats, Integers, Matrix
 
 # A file-backed X may be larger than memory, and its shadow too.
-_MAPPED_SHADOW_BYTES = 2**27
+_MAPPED_SHADOW_ENTRIES = 2**27
 # Threads share a Gram product by parts of the rows, whose sizes depend on X's shape alone.
 _LEAST_PART_ROWS = 2048
 _MOST_PARTS = 16
-
-
-def make_settings(
-    n_features: int,
-    *,
-    l1_ratio: Any,
-    fit_intercept: Any,
-    standardize: Any,
-    penalty_factor: Any,
-    bounds: Any,
-    alphas: Any = 1,
-    alpha: float | None = None,
-    eps: Any = None,
-    relax: Any = 0.0,
-    max_features: Any = None,
-    tol: Any = 1e-6,
-    max_iter: Any = 100_000,
-) -> _core.Settings:
-    """Check the options. One `alpha`, already checked, stands in for `alphas`."""
-    if eps is not None and not as_number(eps, "eps", 0, 1) > 0:
-        raise ValueError("eps must be above 0: to end a path at alpha = 0, list the alphas")
-    lower, upper = as_bounds(bounds, n_features)
-    return _core.Settings(
-        as_number(l1_ratio, "l1_ratio", 0, 1),
-        as_alphas(alphas) if alpha is None else np.array([alpha]),
-        0.0 if eps is None else eps,
-        as_flag(fit_intercept, "fit_intercept"),
-        as_flag(standardize, "standardize"),
-        as_factors(penalty_factor, n_features),
-        lower,
-        upper,
-        as_number(relax, "relax", 0, 1),
-        sys.maxsize if max_features is None else as_count(max_features, "max_features", 0),
-        as_number(tol, "tol"),
-        as_count(max_iter, "max_iter"),
-    )
-
-
-_OPTIONS = make_settings.__annotations__.keys() - {"n_features", "alpha", "return"}
-
-
-def path_settings(n_features: int, arguments: dict[str, Any]) -> _core.Settings:
-    """Check the options among a public function's `locals()`, where it has their usual names."""
-    return make_settings(n_features, **{name: arguments[name] for name in _OPTIONS & {*arguments}})
-
-
-def as_bounds(bounds: Any, n_features: int) -> tuple[Floats | None, Floats | None]:
-    if bounds is None:
-        return None, None
-    try:
-        lower, upper = bounds
-    except (TypeError, ValueError):
-        raise TypeError("bounds must be a pair (lower, upper)") from None
-    lower = as_vector(-np.inf if lower is None else lower, "bounds", n_features, "column")
-    upper = as_vector(np.inf if upper is None else upper, "bounds", n_features, "column")
-    valid = (lower <= 0) & (upper >= 0)
-    if not valid.all():
-        column = np.argmin(valid)
-        raise ValueError(
-            f"bounds must include 0, but are ({lower[column]}, {upper[column]}) for column {column}"
-        )
-    return lower, upper
-
-
-def nonzeros(coef: Any, name: str, n_features: int) -> tuple[Integers, Floats]:
-    """The columns and values of a caller's coefficients."""
-    vector = as_floats(coef, name)
-    if vector.shape != (n_features,):
-        raise ValueError(
-            f"{name} must have one value per column ({n_features}), but its shape is {vector.shape}"
-        )
-    require_finite(vector, name)
-    columns = vector.nonzero()[0]
-    return columns.astype(np.int32), vector[columns]
 
 
 def shape_of(data: Data | Moments) -> tuple[int, int, int]:
@@ -147,7 +63,7 @@ def make_design(
         rows = np.ascontiguousarray(rows, np.int32)
         weights = None if weights is None else weights[rows]
     matrix = core_matrix(X) if matrix is None else matrix
-    may_shadow = solves > 0 and (count_entries(X) <= _MAPPED_SHADOW_BYTES or not _is_mapped(X))
+    may_shadow = solves > 0 and (count_entries(X) <= _MAPPED_SHADOW_ENTRIES or not _is_mapped(X))
     try:
         return _core.Design(
             matrix,
@@ -180,6 +96,21 @@ def shared_design(
     return make_design(
         data, settings, solves, scheduler, scheduler.threads, moments=moments, matrix=matrix
     )
+
+
+def solve_targets(
+    design: _core.Design,
+    settings: _core.Settings,
+    targets: range,
+    scheduler: Scheduler,
+    grids: Floats | None = None,
+) -> Paths:
+    """The paths of these targets on one thread. `grids` has a row for every target of all."""
+    own = None if grids is None else grids[targets.start : targets.stop]
+    arrays, lengths = design.solve(
+        settings, targets.start, targets.stop, own, None, False, scheduler, 1
+    )
+    return Paths(Points(*arrays), lengths)
 
 
 def gains_from_parts(data: Data | Moments, solves: int) -> bool:

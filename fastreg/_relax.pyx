@@ -8,7 +8,7 @@ from ._newton cimport forget_support
 from ._output cimport Point, write_point
 from ._point cimport solve_point
 from ._state cimport (
-    Coordinate, allowed_gap, coordinate_of, load, lower_bound, set_alpha, upper_bound,
+    Coordinate, coordinate_of, is_converged, load, lower_bound, set_alpha, upper_bound,
 )
 
 
@@ -55,7 +55,7 @@ cdef int relax_point(Solver* s, const Point* penalised, const int* columns, doub
         c.upper = upper_bound(s, s.columns[i]) if c.w else 0
     measure(s)
     solve_point(s, 0, 0, 0)
-    cdef bint converged = s.certificate.gap <= allowed_gap(s)
+    cdef bint converged = is_converged(s)
     if share < 1:
         for i in range(count):
             c = coordinate_of(s, columns[i])

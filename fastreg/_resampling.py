@@ -11,9 +11,8 @@ from ._checks import require_memory
 from ._convergence import missed, warn_unconverged
 from ._data import Data, core_matrix
 from ._folds import Folds, Sample
-from ._many import solve_targets
 from ._moments import Moments, moments_of
-from ._problem import count_entries, make_design, shape_of, shared_design, wants_gram
+from ._problem import count_entries, make_design, shape_of, shared_design, solve_targets, wants_gram
 from ._results import ElasticNetPath, Fit, Paths, padded_alphas
 from ._selection_results import CrossValidation, choose_alphas
 from ._threads import Scheduler, blocks_of

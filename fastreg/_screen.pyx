@@ -11,7 +11,8 @@ from ._design cimport Residual
 from ._host cimport spend
 from ._kernels cimport simd
 from ._levers cimport SKIPPING, is_on
-from ._state cimport Coordinate, admit, can_move, kth_largest, lower_bound, pull, upper_bound
+from ._select cimport kth_largest
+from ._state cimport Coordinate, admit, can_move, lower_bound, pull, upper_bound
 
 # Looking further ahead than this, on a coarse grid, would admit most of the columns.
 cdef double LONGEST_STEP = 0.85
@@ -49,7 +50,7 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t room,
     s.residual.ops.dots(s.residual, s.indices, count, s.numbers)
     for i in range(count):
         j = s.indices[i]
-        s.bound[j] = fabs(s.numbers[i])
+        s.bound[j] = fabs(s.numbers[i]) if can_move(s, j) else -INFINITY
         strength = pull(s.numbers[i], lower_bound(s, j), upper_bound(s, j))
         # While the check is incomplete, even a column that cannot enter must make way for others.
         if (strength > strong * s.l1[j] or not result.complete) and can_move(s, j):

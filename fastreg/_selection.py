@@ -8,9 +8,9 @@ from ._checks import as_count
 from ._data import Data, check_data, require_one_target
 from ._folds import as_random, counted_rows, make_folds
 from ._moments import Moments
-from ._problem import path_settings
 from ._resampling import Resampling
 from ._selection_results import CrossValidation, Stability
+from ._settings import path_settings
 from ._threads import schedule
 from ._types import MatrixLike
 

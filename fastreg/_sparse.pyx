@@ -1,8 +1,8 @@
 """Column operations on CSC X. The residual is values + scalar, one value for each row of X.
 
 Centring a column would fill it in, so a step changes only the stored rows and the scalar. That
-cancels badly where a column's mean dwarfs its spread. Such a column is nearly all stored, so it is
-centred explicitly, at about the same cost.
+cancels badly where a column's mean dwarfs its spread. Such a column is stored in nearly all
+the rows that have weight, so it is centred explicitly, at about the same cost.
 """
 
 from libc.math cimport INFINITY, fabs, sqrt

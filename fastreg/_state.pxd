@@ -57,6 +57,7 @@ cdef struct Experience:
     double foresight  # how far below the L1 level columns are kept at hand, in steps of the grid
     double growth  # of the support at the last alpha
     Py_ssize_t admissions  # how many columns a Newton step may bring in
+    Py_ssize_t dual_failures  # rounds of dual steps that gained nothing
 
 
 cdef struct Solver:
@@ -79,7 +80,7 @@ cdef struct Solver:
     # For every column of X.
     int* position  # in the working set, or -1
     double* l1  # infinite for a column that is left out
-    double* bound  # at least |gradient|, outside the working set
+    double* bound  # at least |gradient| at the residual's anchor; -inf or NaN: never look
     bint screened  # whether columns outside the working set are candidates
 
     double alpha, l1_level, l2_level
@@ -105,7 +106,6 @@ cdef int use_gram(Solver* s) except -1 nogil
 cdef int admit(Solver* s, const int* columns, const double* gradient, Py_ssize_t m) except -1 nogil
 cdef int admit_listed(Solver* s, Py_ssize_t m) except -1 nogil
 cdef int load(Solver* s, const int* columns, const double* values, Py_ssize_t m) except -1 nogil
-cdef double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil
 
 
 cdef inline void set_alpha(Solver* s, double alpha) noexcept nogil:
@@ -185,3 +185,7 @@ cdef inline double allowed_gap(const Solver* s) noexcept nogil:
     """Where the unpenalised columns explain all of y, the null objective is itself rounding."""
     cdef double scale = s.null_objective if s.null_objective >= 0 else s.certificate.objective
     return s.settings.tol * scale + s.resolution
+
+
+cdef inline bint is_converged(const Solver* s) noexcept nogil:
+    return s.certificate.gap <= allowed_gap(s)

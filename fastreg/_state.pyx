@@ -54,7 +54,7 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     s.null_objective, s.screened = -1, False
     memset(&s.certificate, 0, sizeof(Certificate))
     s.experience = Experience(sweeps=8, sweeps_now=0, regret=0, threshold=INFINITY, foresight=2,
-                              growth=0, admissions=0)
+                              growth=0, admissions=0, dual_failures=0)
     return 0
 
 
@@ -148,26 +148,3 @@ cdef int load(Solver* s, const int* columns, const double* values, Py_ssize_t m)
             listed += 1
     s.residual.ops.subtract(s.residual, s.indices, listed, s.numbers)
     return refresh_gradient(s)
-
-
-cdef double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
-    """np.sort(values)[-k], by Hoare's selection, which reorders them."""
-    cdef Py_ssize_t low = 0, high = count - 1, left, right
-    cdef double middle
-    k -= 1
-    while low < high:
-        middle, left, right = values[k], low, high
-        while left <= right:
-            while values[left] > middle:
-                left += 1
-            while values[right] < middle:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left += 1
-                right -= 1
-        if right < k:
-            low = left
-        if k < left:
-            high = right
-    return values[k]

@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
@@ -35,15 +36,17 @@ def count_threads(n_jobs: int | None) -> int:
 
 @contextlib.contextmanager
 def blas_limit(n_jobs: int | None) -> Iterator[None]:
-    """Hold BLAS to `n_jobs` threads. The limit is process-wide, so overlapping calls share one."""
-    if n_jobs is None or not _limit_owner.acquire(blocking=False):
+    """Hold BLAS to `n_jobs` threads. Overlapping calls share a limit that is process-wide."""
+    if n_jobs is None:
         yield
         return
+    owns = _limit_owner.acquire(blocking=False)
     try:
-        with _blas().limit(limits=count_threads(n_jobs)):
+        with (_blas() if owns else _per_thread_blas()).limit(limits=count_threads(n_jobs)):
             yield
     finally:
-        _limit_owner.release()
+        if owns:
+            _limit_owner.release()
 
 
 @functools.cache
@@ -53,6 +56,12 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@functools.cache
+def _per_thread_blas() -> Any:
+    """The libraries in which each thread has a limit of its own."""
+    return _blas().select(internal_api="mkl", threading_layer="openmp")
+
+
 class Scheduler:
     """Runs the pieces of one call. The core reports to `poll` some tens of times a second."""
 
@@ -60,6 +69,7 @@ class Scheduler:
         self.threads = threads
         self._pool: ThreadPoolExecutor | None = None
         self._cancelled = False
+        self._running: set[int] = set()
         self._bar = None
         if progress:
             from tqdm.auto import tqdm
@@ -91,14 +101,31 @@ class Scheduler:
         if self.threads == 1 or len(items) == 1 or not threaded:
             return [task(item) for item in items]
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads, "fastreg")
-        pending = futures = [self._pool.submit(task, item) for item in items]
-        while pending:
-            done, waiting = wait(pending, _WAKE_SECONDS, FIRST_EXCEPTION)
-            for future in done:
-                future.result()
-            pending = list(waiting)
+            limit = functools.partial(_per_thread_blas().limit, limits=1)
+            self._pool = ThreadPoolExecutor(self.threads, "fastreg", limit)
+        try:
+            pending = futures = [self._pool.submit(self._run, task, item) for item in items]
+            while pending:
+                done, waiting = wait(pending, _WAKE_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                pending = list(waiting)
+        except BaseException:
+            # Tasks may use memory that the core frees on this error, so none may outlive it.
+            self._cancelled = True
+            while self._running:
+                with contextlib.suppress(KeyboardInterrupt):
+                    time.sleep(_WAKE_SECONDS / 100)
+            raise
         return [future.result() for future in futures]
+
+    def _run(self, task: Callable[[_Item], _Result], item: _Item) -> _Result:
+        self._running.add(threading.get_ident())
+        try:
+            self.poll()
+            return task(item)
+        finally:
+            self._running.remove(threading.get_ident())
 
 
 @contextlib.contextmanager

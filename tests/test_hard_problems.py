@@ -105,3 +105,11 @@ def test_real_sparse_data_is_certified(data_folder):
     X, y = X[:2000], data["y"][:2000]
     path = fit_path(X, y, standardize=True)
     assert_certified(Problem(X.toarray(), y, standardize=True), list(path)[::33])
+
+
+@each_layout
+def test_columns_too_small_to_square_count_as_constant(storage):
+    problem = make_problem(50, 300)
+    problem.X[:, 1:] *= 1e-170
+    result = problem.call(fit, 0.0, storage=storage)
+    assert result.converged and result.n_iter < 20 and np.flatnonzero(result.coef).tolist() == [0]

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +18,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastreg import cv_path, fit_path, fit_paths
+from fastreg._threads import Scheduler
 
 from .oracle import make_problem
 from .routes import CALLS, each_call
@@ -190,3 +192,35 @@ def test_memory_stays_flat_over_calls_and_failures(call):
         tracemalloc.stop()
     assert later_references == references
     assert after - before < 2000
+
+
+def test_an_error_in_a_threaded_pass_waits_for_the_other_threads():
+    output = run_python("""
+        import os
+        os.sched_getaffinity = lambda _: range(2)
+        X = np.random.default_rng(0).random((30_000, 1000)).T
+        X[0, 0] = np.nan
+        for _ in range(5):
+            try:
+                fastreg.fit_path(X, X[:, 1], n_jobs=2)
+            except ValueError as error:
+                print(error)
+    """)
+    assert output.splitlines() == ["X holds NaN or a missing value in column 0, row 0"] * 5
+
+
+def test_no_task_outlives_a_failed_map():
+    started, finished = threading.Event(), []
+
+    def task(fails):
+        if fails:
+            started.wait()
+            raise ZeroDivisionError
+        started.set()
+        time.sleep(0.05)
+        finished.append(True)
+
+    with Scheduler(2) as scheduler:
+        with pytest.raises(ZeroDivisionError):
+            scheduler.map(task, [True, False])
+        assert finished

@@ -127,6 +127,18 @@ def test_a_deferred_gram_matrix_takes_over_in_mid_path(options):
     assert np.array_equal(path.gap[:3], on_rows.gap[:3]) and path.gap[-1] != on_rows.gap[-1]
 
 
+@pytest.mark.parametrize("scale", [1e5, 1e7, 1e8])
+@pytest.mark.parametrize("alphas", [[0.01], np.geomspace(10, 1e-4, 30)], ids=["cold", "path"])
+def test_wild_dual_trials_leave_no_rounding_in_the_certificate(scale, alphas):
+    problem = make_problem(30, 500, correlation=0, l1_ratio=0)
+    problem.X[:, :3] *= scale
+    path = problem.call(fit_path, alphas=alphas)
+    with without("dual"):
+        other = problem.call(fit_path, alphas=alphas)
+    assert path.converged.all()
+    assert_same_fits(problem, path, other)
+
+
 @each_layout
 def test_the_shadow_misses_no_column_whose_signal_it_rounds_away(storage):
     # One huge entry in each column leaves the int8 codes of all the others at zero.
