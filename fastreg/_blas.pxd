@@ -4,9 +4,9 @@ from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
 cdef inline void add_gram(const double* a, int rows, int length, int stride,
                           double* out) noexcept nogil:
-    """out += tril(a @ a.T)"""
+    """out += triu(a @ a.T), which OpenBLAS does a little sooner than the lower triangle"""
     cdef double one = 1
-    dsyrk("U", "T", &rows, &length, &one, <double*> a, &stride, &one, out, &rows)
+    dsyrk("L", "T", &rows, &length, &one, <double*> a, &stride, &one, out, &rows)
 
 
 cdef inline void add_products(const double* a, int a_rows, const double* b, int b_rows, int length,

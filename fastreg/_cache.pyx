@@ -36,10 +36,13 @@ cdef int hold(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
     cdef Cache* cache = &r.cache
     cdef double* buffers[PANEL]
     cdef Py_ssize_t c, waiting = 0
-    cdef int j
+    cdef int j, clock = cache.clock
+    cdef bint all_held = True
     for c in range(m):
+        cache.last_used[columns[c]] = clock
+        all_held &= cache.held[columns[c]] != NULL
+    for c in range(0 if all_held else m):
         j = columns[c]
-        cache.last_used[j] = cache.clock
         if not cache.held[j] and cache.count < cache.capacity:
             if not cache.spare_count:
                 add_slab(r)
@@ -78,23 +81,25 @@ cdef int widen(Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t length)
 cdef const double** view(Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,
                          Py_ssize_t length) noexcept nogil:
     """Pointers to a block of rows of each column, good until the next call."""
-    cdef Cache* cache = &r.cache
+    cdef double** held = r.cache.held
+    cdef const double** pointers = r.cache.pointers
     cdef int missing[PANEL]
     cdef double* buffers[PANEL]
-    cdef double* room = cache.overflow
+    cdef double* room = r.cache.overflow
     cdef Py_ssize_t c, waiting = 0
     for c in range(m):
-        if cache.held[columns[c]]:
-            cache.pointers[c] = cache.held[columns[c]] + start
-        else:
-            cache.pointers[c] = buffers[waiting] = room
-            missing[waiting] = columns[c]
-            waiting += 1
-            room += length
-        if waiting == PANEL or (waiting and c == m - 1):
+        if held[columns[c]]:
+            pointers[c] = held[columns[c]] + start
+            continue
+        pointers[c] = buffers[waiting] = room
+        missing[waiting] = columns[c]
+        waiting, room = waiting + 1, room + length
+        if waiting == PANEL:
             load(r.design, missing, waiting, start, length, buffers)
             waiting = 0
-    return cache.pointers
+    if waiting:
+        load(r.design, missing, waiting, start, length, buffers)
+    return pointers
 
 
 cdef void load(const Design* design, const int* columns, Py_ssize_t m, Py_ssize_t start,

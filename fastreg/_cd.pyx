@@ -16,11 +16,13 @@ cdef enum:
 cdef double descent_round(Solver* s, double threshold, Py_ssize_t most_steps) except -1 nogil:
     """Iterate until a step lowers the objective by less than `threshold`. Return by how much."""
     cdef Py_ssize_t sweeps = 1, stop = s.n_iter + most_steps
-    cdef double earlier, decrease = sweep(s, True)
+    cdef double rate, earlier, decrease = sweep(s, True)
     while decrease > threshold and s.n_iter < stop and sweeps < MOST_SWEEPS:
         earlier, decrease = decrease, sweep(s, sweeps == 1)
         sweeps += 1
-        if sweeps > 2 and decrease > max(CRAWL * earlier, threshold) and is_on(CONJUGATE):
+        rate = decrease / earlier
+        # Starting and ending conjugate gradients costs a few sweeps, so more must be to come.
+        if sweeps > 2 and rate > CRAWL and decrease * rate ** 4 > threshold and is_on(CONJUGATE):
             return conjugate_gradients(s, NULL, threshold, stop - s.n_iter, decrease)
     return decrease
 

@@ -9,10 +9,10 @@ from ._state cimport EXACT_SUPPORT, is_converged
 
 cdef Method choose_method(const Solver* s, Py_ssize_t stalls) noexcept nogil:
     """Pay for a factor once coordinate descent has wasted as much as it costs, or has stalled."""
+    if (s.certificate.support if s.l1_level else s.size) <= EXACT_SUPPORT and is_on(NEWTON):
+        return NEWTON_STEPS
     cdef double newton = newton_sweeps(s, True), dual = INFINITY if stalls else dual_sweeps(s, True)
-    if newton < INFINITY and (
-            stalls or s.certificate.support <= EXACT_SUPPORT and s.l1_level
-            or s.size <= EXACT_SUPPORT or is_overfull(s) and is_converged(s)):
+    if newton < INFINITY and (stalls or is_overfull(s) and is_converged(s)):
         return NEWTON_STEPS
     if min(newton, dual) > s.experience.regret + max(s.experience.sweeps, s.experience.sweeps_now):
         return DESCENT

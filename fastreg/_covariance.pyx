@@ -35,7 +35,6 @@ cdef int accumulate(const Source* X, const Source* Y, const Rows* rows, Host* ho
         add_blocks(X, Y, rows, host, &pool, out)
     finally:
         release(&pool)
-    mirror(out.xx, X.p)
     return 0
 
 
@@ -76,6 +75,7 @@ cdef int add_blocks(const Source* X, const Source* Y, const Rows* rows, Host* ho
         spend(host, <double> length * p * width / 8)
         block.start += block.length
         block.earlier_weight += block.weight
+    mirror(out.xx, p, use_blas)
     return 0
 
 
@@ -125,18 +125,17 @@ cdef int sparse_gram(const Compressed* by_columns, const Compressed* by_rows, do
             simd.sparse_subtract(by_rows.values + first, by_rows.rows + first, reached[i],
                                  -by_columns.values[at], gram + j * p)
             spend(host, 4 * reached[i] + 40)
-    mirror(gram, p)
+    mirror(gram, p, False)
     return 0
 
 
-cdef void mirror(double* matrix, Py_ssize_t p) noexcept nogil:
-    """Copy the lower triangle to the upper."""
-    cdef Py_ssize_t first, i, j
-    first = 0
+cdef void mirror(double* matrix, Py_ssize_t p, bint from_upper) noexcept nogil:
+    """Copy one triangle to the other."""
+    cdef Py_ssize_t i, j, first = 0, down = 1 if from_upper else p, across = p if from_upper else 1
     while first < p:
         for j in range(min(first + MIRROR_TILE, p)):
             for i in range(max(first, j + 1), min(first + MIRROR_TILE, p)):
-                matrix[j * p + i] = matrix[i * p + j]
+                matrix[j * down + i * across] = matrix[i * down + j * across]
         first += MIRROR_TILE
 
 

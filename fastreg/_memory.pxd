@@ -1,3 +1,6 @@
+from libc.string cimport memcpy
+
+
 cdef struct Block:
     Block* next
     Block** link  # the pointer that points here
@@ -12,8 +15,15 @@ cdef struct Pool:
 
 cdef void* allocate(Pool* pool, size_t size) except NULL nogil
 cdef void* allocate_zeros(Pool* pool, size_t size) except NULL nogil
-cdef int reserve(Pool* pool, void* pointer, size_t size) except -1 nogil
+cdef int grow(Pool* pool, void* pointer, size_t size) except -1 nogil
 cdef void release(Pool* pool) noexcept nogil
+
+
+cdef inline int reserve(Pool* pool, void* pointer, size_t size) except -1 nogil:
+    """Grow the array at *pointer, which may be NULL, to `size` bytes, keeping its contents."""
+    cdef Block* data
+    memcpy(&data, pointer, sizeof(void*))
+    return 0 if data and size <= (data - 1).size else grow(pool, pointer, size)
 
 
 cdef inline double* doubles(Pool* pool, Py_ssize_t count) except NULL nogil:

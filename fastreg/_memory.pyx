@@ -50,13 +50,10 @@ cdef void* allocate_zeros(Pool* pool, size_t size) except NULL nogil:
     return memset(allocate(pool, size), 0, size)
 
 
-cdef int reserve(Pool* pool, void* pointer, size_t size) except -1 nogil:
-    """Grow the array at *pointer, which may be NULL, to `size` bytes, keeping its contents."""
+cdef int grow(Pool* pool, void* pointer, size_t size) except -1 nogil:
     cdef void* old
     memcpy(&old, pointer, sizeof(void*))
     cdef size_t old_size = (<Block*> old - 1).size if old else 0
-    if old and size <= old_size:
-        return 0
     cdef void* grown = allocate(pool, max(size, old_size + old_size // 2))
     if old:
         memcpy(grown, old, old_size)

@@ -64,7 +64,8 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t room,
 cdef Py_ssize_t list_suspects(Solver* s, double level) except -1 nogil:
     """List in s.indices the columns whose pull may pass `level`, with bounds in s.numbers."""
     cdef Residual* r = s.residual
-    cdef double kept, distance = r.ops.drift(r, &kept)
+    cdef bint is_suspect
+    cdef double bound, kept, distance = r.ops.drift(r, &kept)
     cdef Py_ssize_t i, count = 0
     cdef int j
     # In the working set the bound is -inf, and a column left out has l1 = inf: neither crosses.
@@ -74,10 +75,10 @@ cdef Py_ssize_t list_suspects(Solver* s, double level) except -1 nogil:
     spend(s.host, s.design.p + r.size)
     r.ops.bounds(r, s.indices, crossed, s.numbers)
     for i in range(crossed):
-        j = s.indices[i]
-        s.bound[j] = s.numbers[count] = s.numbers[i]
-        s.indices[count] = j
-        count += s.bound[j] > level * s.l1[j]
+        j, bound = s.indices[i], s.numbers[i]
+        is_suspect = bound > level * s.l1[j]
+        s.indices[count], s.numbers[count], s.bound[j] = j, bound, bound
+        count += is_suspect
     return count
 
 
