@@ -96,15 +96,16 @@ def test_no_lever_changes_a_large_path(name, storage, lever):
         ("prediction", "wide"),
         ("shadow", "wide"),
         ("stale factor", "elastic net"),
-        ("conjugate gradients", "support above n"),
+        ("conjugate gradients", "mostly zeros"),
         ("dual", "near ridge"),
     ],
 )
 def test_the_large_problems_reach_each_solver(lever, name):
     problem, _ = reference(name)
-    path = problem.call(fit_path, alphas=15)
+    options = {"alphas": 15, "storage": "sparse" if name == "mostly zeros" else "dense"}
+    path = problem.call(fit_path, **options)
     with without(lever):
-        assert not np.array_equal(problem.call(fit_path, alphas=15).gap, path.gap)
+        assert not np.array_equal(problem.call(fit_path, **options).gap, path.gap)
 
 
 @pytest.mark.parametrize("name", LARGE)
