@@ -11,7 +11,7 @@ from ._data import Data, require_one_target
 from ._moments import Moments, check_data_or_moments
 from ._problem import count_entries, gains_from_parts, make_design, shape_of, shared_design
 from ._results import ElasticNetPath, Fit, Points, point_fit
-from ._settings import make_settings, nonzeros
+from ._settings import make_settings, nonzeros, path_settings
 from ._threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from ._types import MatrixLike
 
@@ -157,14 +157,7 @@ def alpha_max(
 ) -> float:
     """The smallest penalty at which every penalised coefficient is zero; `inf` for ridge."""
     data, n_features = check_one_target(X, y, sample_weight, "fit_paths")
-    settings = make_settings(
-        n_features,
-        l1_ratio=l1_ratio,
-        fit_intercept=fit_intercept,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        bounds=bounds,
-    )
+    settings = path_settings(n_features, locals())
     strongest = make_design(data, settings, 0).strongest_pull(settings)
     if not strongest:
         return 0.0
@@ -189,14 +182,7 @@ def duality_gap(
     It is `inf` if `coef` is outside the bounds or uses a column that is left out.
     """
     data, n_features = check_one_target(X, y, sample_weight, "one call for each")
-    settings = make_settings(
-        n_features,
-        l1_ratio=l1_ratio,
-        fit_intercept=fit_intercept,
-        standardize=standardize,
-        penalty_factor=penalty_factor,
-        bounds=bounds,
-    )
+    settings = path_settings(n_features, locals())
     alpha = as_number(alpha, "alpha")
     columns, values = nonzeros(coef, "coef", n_features)
     design = make_design(data, settings, 0)

@@ -92,7 +92,8 @@ def shared_design(
     """The design of all rows and targets, with the same bits for any number of threads."""
     solves = settings.n_alphas * shape_of(data)[2]
     if moments is None and isinstance(data, Data) and wants_gram(data, solves):
-        moments = merge(scheduler.map(lambda rows: moments_of(data, rows, scheduler), _parts(data)))
+        parts = np.array_split(np.arange(len(data.Y), dtype=np.int32), _count_parts(data))
+        moments = merge(scheduler.map(lambda rows: moments_of(data, rows, scheduler), parts))
     return make_design(
         data, settings, solves, scheduler, scheduler.threads, moments=moments, matrix=matrix
     )
@@ -117,14 +118,13 @@ def gains_from_parts(data: Data | Moments, solves: int) -> bool:
     """Whether threads do better on parts of the rows than BLAS does on the whole Gram product."""
     if isinstance(data, Moments) or data.X.shape[1] >= _core.DEFERRED_GRAM_COLUMNS:
         return False
-    return wants_gram(data, solves) and len(_parts(data)) > 1
+    return wants_gram(data, solves) and _count_parts(data) > 1
 
 
-def _parts(data: Data) -> list[Integers]:
+def _count_parts(data: Data) -> int:
     n_rows, n_features = data.X.shape
     size = max(_LEAST_PART_ROWS, 8 * n_features, n_rows // _MOST_PARTS)
-    count = 1 << (max(n_rows // size, 1).bit_length() - 1)
-    return np.array_split(np.arange(n_rows, dtype=np.int32), count)
+    return 1 << (max(n_rows // size, 1).bit_length() - 1)
 
 
 def _is_mapped(array: Any) -> bool:

@@ -324,13 +324,17 @@ def _require_dense_memory(n_rows: int, n_features: int) -> None:
     require_memory(n_rows * n_features, what, "use sparse_coef")
 
 
-def _table(result: Fit | ElasticNetPath, fields: tuple[str, ...]) -> DataFrame:
+def feature_table(summaries: dict[str, Any], values: Floats, names: Names) -> DataFrame:
+    """A pandas table of the summaries, then a column per feature."""
     import pandas as pd
 
-    coef = np.atleast_2d(result.coef)
-    summary = {
+    features = pd.DataFrame(values, columns=column_labels(names, values.shape[1]))
+    return pd.concat([pd.DataFrame(summaries), features], axis=1)
+
+
+def _table(result: Fit | ElasticNetPath, fields: tuple[str, ...]) -> DataFrame:
+    summaries = {
         "alpha" if field == "alphas" else field: np.atleast_1d(getattr(result, field))
         for field in fields
     }
-    features = pd.DataFrame(coef, columns=column_labels(result.feature_names, coef.shape[1]))
-    return pd.concat([pd.DataFrame(summary), features], axis=1)
+    return feature_table(summaries, np.atleast_2d(result.coef), result.feature_names)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._checks import as_floats, as_new_rows, as_number, require_finite, require_memory
-from ._results import Fit, checked_index, column_labels, linear_predictions, printed_rows
+from ._results import Fit, checked_index, feature_table, linear_predictions, printed_rows
 from ._ridge_fit import make_fit
 from ._ridge_loo import relative_removal
 from ._ridge_rows import Standard, squared_norms
@@ -67,15 +67,11 @@ class SpectralPath:
         return per_target[0] if self._standard.one_target else per_target
 
     def _table(self, summaries: dict[str, Any]) -> DataFrame:
-        import pandas as pd
-
         shape, n_features = self.intercept.shape, len(self._standard.scales)
         if not self._standard.one_target:
             summaries = {"target": np.arange(shape[0])[:, None]} | summaries
         columns = {name: np.broadcast_to(value, shape).ravel() for name, value in summaries.items()}
-        labels = column_labels(self.feature_names, n_features)
-        features = pd.DataFrame(self.coef.reshape(-1, n_features), columns=labels)
-        return pd.concat([pd.DataFrame(columns), features], axis=1)
+        return feature_table(columns, self.coef.reshape(-1, n_features), self.feature_names)
 
 
 class RidgePath(SpectralPath):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._checks import as_number
-from ._results import ElasticNetPath, Fit, checked_index, column_labels
+from ._results import ElasticNetPath, Fit, checked_index, feature_table
 from ._types import Floats, Integers, Names
 
 if TYPE_CHECKING:
@@ -97,11 +97,7 @@ class Stability:
 
     def to_frame(self) -> DataFrame:
         """A pandas table with a row per alpha: the alpha, then a column per feature."""
-        import pandas as pd
-
-        labels = column_labels(self.feature_names, self.frequency.shape[1])
-        values = np.column_stack([self.alphas, self.frequency])
-        return pd.DataFrame(values, columns=["alpha", *labels])
+        return feature_table({"alpha": self.alphas}, self.frequency, self.feature_names)
 
     def plot(self, ax: Axes | None = None, *, labels: int = 10) -> Axes:
         """Draw each column's frequency against alpha, and name the `labels` most stable."""
