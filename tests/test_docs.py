@@ -15,7 +15,7 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!http)([^)#]+)")
 PAGES = [
     pytest.param(page, marks=[pytest.mark.slow] if page.name == "large-data.md" else [])  # Dask
-    for page in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))
+    for page in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))
 ]
 
 
@@ -45,3 +45,9 @@ def test_the_reference_has_every_public_name_and_option():
         if inspect.isfunction(public):
             names.update(inspect.signature(public).parameters)
     assert names - quoted == set()
+
+
+def test_no_advice_installs_the_unrelated_package_of_our_name():
+    files = [*ROOT.glob("*.md"), *ROOT.glob("*/*.md"), *ROOT.glob("fastreg/**/*.py")]
+    advice = re.compile(r"install\W+fastreg|fastreg\[")
+    assert [file.name for file in files if advice.search(file.read_text(encoding="utf-8"))] == []

@@ -17,7 +17,7 @@ try:
     from matplotlib.textpath import text_to_path
     from matplotlib.ticker import LogLocator
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("plots need Matplotlib: pip install 'fastreg[plot]'") from error
+    raise ModuleNotFoundError("plots need Matplotlib: pip install matplotlib") from error
 
 UNNAMED_COLOUR = "0.72"
 _MOST_VECTOR_CURVES = 500  # more than this would make a PDF or SVG slow to open

@@ -10,7 +10,9 @@ try:
     import dask.array
     from dask import distributed
 except ImportError as error:
-    raise ImportError("fastreg.distributed needs Dask: pip install 'fastreg[dask]'") from error
+    raise ImportError(
+        "fastreg.distributed needs Dask: pip install 'dask[array,dataframe,distributed]'"
+    ) from error
 
 from .._base.checks import as_flag
 from .._base.threads import Scheduler, blas_limit

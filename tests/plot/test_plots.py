@@ -191,4 +191,4 @@ def test_without_matplotlib_the_error_names_the_extra():
         "fastreg.fit_path([[0], [1]], [0, 1]).plot()"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "fastreg[plot]" in result.stderr.splitlines()[-1]
+    assert "pip install matplotlib" in result.stderr.splitlines()[-1]
