@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
+from .cgroups import cpu_limits
 from .checks import as_count, as_flag
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _WAKE_SECONDS = 0.1  # not every platform interrupts a waiting thread for Ctrl-C
-_limit_owner = threading.Lock()
 
 
 def check_n_jobs(n_jobs: Any) -> int | None:
@@ -29,26 +29,68 @@ def check_n_jobs(n_jobs: Any) -> int | None:
 
 def count_threads(n_jobs: int | None) -> int:
     """The most cores that a call may use. Slow for None, so small problems do not ask."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = min([_count_cores(), *cpu_limits()])
     if n_jobs is None:
         return min([cores, *(library.num_threads for library in _blas().lib_controllers)])
     return min(int(n_jobs), cores) if n_jobs > 0 else max(cores + 1 + int(n_jobs), 1)
 
 
+def _count_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
 @contextlib.contextmanager
 def blas_limit(n_jobs: int | None) -> Iterator[None]:
-    """Hold BLAS to `n_jobs` threads. Overlapping calls share a limit that is process-wide."""
-    if n_jobs is None:
+    """Hold BLAS to `n_jobs` threads, or for None to a container's quota, of which it is unaware."""
+    if n_jobs is None and not (cpu_limits() and min(cpu_limits()) < _count_cores()):
         yield
         return
-    owns = _limit_owner.acquire(blocking=False)
+    call, threads = object(), count_threads(n_jobs)
     try:
-        with (_blas() if owns else _per_thread_blas()).limit(limits=count_threads(n_jobs)):
+        _shared_pools.hold(call, threads)
+        with _per_thread_blas().limit(limits=threads):
             yield
     finally:
-        if owns:
-            _limit_owner.release()
+        _shared_pools.release(call)
+
+
+class _SharedPools:
+    """The libraries with one limit for the whole process: the least of any call that is running."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._wanted: dict[object, int] = {}
+        self._imposed: dict[Any, int] = {}
+        self._original: dict[Any, int] = {}
+
+    def hold(self, call: object, threads: int) -> None:
+        with self._lock:
+            self._wanted[call] = threads
+            self._impose()
+
+    def release(self, call: object) -> None:
+        with self._lock:
+            self._wanted.pop(call, None)
+            self._impose()
+
+    def _impose(self) -> None:
+        from threadpoolctl import OpenBLASController
+
+        for library in {*_blas().lib_controllers} - {*_per_thread_blas().lib_controllers}:
+            if (current := library.num_threads) != self._imposed.get(library):
+                self._original[library] = current  # the program has set it since
+            threads = min(self._wanted.values(), default=self._original[library])
+            # threadpoolctl ignores all threads but the first to set a limit, until that is cleared.
+            OpenBLASController.clear_controlling_thread(force=True)
+            self._imposed[library] = threads
+            library.set_num_threads(threads)
+            OpenBLASController.clear_controlling_thread()
+        if not self._wanted:
+            self._imposed.clear()
+
+
+_shared_pools = _SharedPools()
 
 
 @functools.cache

@@ -33,6 +33,7 @@ MOST_FACTORISATIONS = 12  # an eigendecomposition costs about this many
 _FACTORISATION_SQUARES, _DECOMPOSITION_SQUARES = 4, 6
 _MOST_SPARSE_QR_WORK = 1e10
 _ITERATIVE_GOAL = 1e-18  # a gap over the null objective that leaves about nine digits
+_SMALL_WORK = 1e8  # up to here, even an idle limit on BLAS would show in the time
 _MOST_STEPS = 20_000
 _LEAST_STEPS_PER_DIGIT = 1.5  # of the gap, on the easiest problems
 
@@ -77,12 +78,12 @@ def fit_ridge(
         If `gap` is over 1e-6 times the objective with only the unpenalised terms fitted.
     """
     data = check_data_or_moments(X, y, sample_weight)
-    _, n_features, n_targets = shape_of(data)
+    n_rows, n_features, n_targets = shape_of(data)
     options = check_options(
         fit_intercept, standardize, as_factors(penalty_factor, n_features, data.feature_names)
     )
     alphas = as_target_alphas(alpha, n_targets)
-    if n_jobs is None:  # even an idle limit would show in a small fit's time
+    if n_jobs is None and n_rows * n_features**2 <= _SMALL_WORK:
         return solve_ridge(data, options, alphas)
     with blas_limit(check_n_jobs(n_jobs)):
         return solve_ridge(data, options, alphas)

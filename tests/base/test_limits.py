@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fastreg._base.memory import cgroup_limits
+from fastreg._base.cgroups import cpu_limits, memory_limits
 
 from ..subprocesses import run_python
 
@@ -147,4 +147,23 @@ def test_a_limit_on_any_enclosing_control_group_counts(tmp_path, entry, folder, 
     (group.parent / file).write_text("1000\n")
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/cgroup").write_text(entry)
-    assert cgroup_limits(str(tmp_path)) == (1000,)
+    assert memory_limits(str(tmp_path)) == (1000,)
+
+
+@pytest.mark.parametrize(
+    ("entry", "folder", "files", "expected"),
+    [
+        ("0::/a/b", "a", {"max": "150000 100000"}, (2,)),
+        ("0::/a/b", "a/b", {"max": "max 100000"}, ()),
+        ("1:cpu,cpuacct:/a", "cpu,cpuacct", {"cfs_quota_us": 50, "cfs_period_us": 100}, (1,)),
+        ("2:cpuset:/\n1:cpu:/", "cpu", {"cfs_quota_us": -1, "cfs_period_us": 100}, ()),
+    ],
+)
+def test_a_cpu_quota_is_read_as_cores(tmp_path, entry, folder, files, expected):
+    group = tmp_path / "sys/fs/cgroup" / folder
+    group.mkdir(parents=True)
+    for name, text in files.items():
+        (group / f"cpu.{name}").write_text(f"{text}\n")
+    (tmp_path / "proc/self").mkdir(parents=True)
+    (tmp_path / "proc/self/cgroup").write_text(entry)
+    assert cpu_limits(str(tmp_path)) == expected

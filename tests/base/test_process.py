@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastreg import cv_path, fit_path, fit_paths
-from fastreg._base.threads import Scheduler
+from fastreg._base.threads import Scheduler, blas_limit, count_threads
 
 from ..oracle import make_problem
 from ..routes import CALLS, each_call
@@ -119,6 +119,49 @@ def test_overlapping_calls_leave_the_thread_limits_as_they_were():
         before = blas_threads()
         list(pool.map(lambda _: problem.call(cv_path, cv=2, alphas=5, n_jobs=2), range(40)))
         assert blas_threads() == before
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_limit_holds_while_another_thread_controls_blas():
+    def limited():
+        with blas_limit(1):
+            return {*blas_threads()}
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == {1}
+        assert {*blas_threads()} == {2}
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_the_least_limit_holds_until_its_own_call_ends():
+    first, second = blas_limit(2), blas_limit(1)
+    with threadpool_limits(3, "blas"):
+        for step, expected in [
+            (first.__enter__, 2),
+            (second.__enter__, 1),
+            (lambda: first.__exit__(None, None, None), 1),
+            (lambda: second.__exit__(None, None, None), 3),
+        ]:
+            step()
+            assert {*blas_threads()} == {expected}
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_limit_that_the_program_sets_during_a_call_outlasts_it():
+    with threadpool_limits(3, "blas"):
+        with blas_limit(1):
+            threadpool_limits(2, "blas")
+        assert {*blas_threads()} == {2}
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_containers_quota_limits_our_threads_and_blas(monkeypatch):
+    monkeypatch.setattr("fastreg._base.threads.cpu_limits", lambda: (3, 2))
+    with threadpool_limits(4, "blas"):
+        assert [count_threads(n_jobs) for n_jobs in (None, -1, -2, 4)] == [2, 2, 1, 2]
+        with blas_limit(None):
+            assert {*blas_threads()} == {2}
+        assert {*blas_threads()} == {4}
 
 
 # Each would take far longer than `run_python` waits. The timer needs the GIL to be released.
