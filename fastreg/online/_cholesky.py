@@ -5,9 +5,11 @@ which are carried along: that is how a right-hand side stays current.
 """
 
 import contextlib
+import hashlib
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -20,10 +22,16 @@ from .._base.types import Floats
 
 SMALLEST = float(np.finfo(np.float64).smallest_normal)
 _NOT_FLOATS = "L must be a writable 2-D array of float64 or float32, since it is changed in place"
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()
 
 
 class _OptionalCache(FunctionCache):
     """A folder that was writable at import may be full or gone by the time that code is ready."""
+
+    def _index_key(self, *arguments: Any) -> Any:
+        # Numba looks only at a kernel's own file, but its code holds the kernels that it calls.
+        return super()._index_key(*arguments), _DIGEST
 
     def load_overload(self, *arguments: Any) -> Any:
         with contextlib.suppress(OSError):

@@ -118,3 +118,16 @@ def test_a_cache_that_fails_after_import_is_done_without(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "cache")
     (tmp_path / "cache").touch()
     assert compiled(2.0) == 4.0
+
+
+@pytest.mark.slow
+def test_the_cache_sees_a_change_in_a_kernel_of_another_file(tmp_path):
+    skipped = shutil.ignore_patterns("__pycache__", "*.c")
+    package = shutil.copytree(Path(fastreg.__file__).parent, tmp_path / "fastreg", ignore=skipped)
+    source = "from ._cholesky import kernel\n{}\n@kernel\ndef {}():\n    return {}\n"
+    (package / "online/caller.py").write_text(source.format("from .called import f", "g", "f()"))
+    script = "from fastreg.online.caller import g; print(g(), len(g.stats.cache_hits))"
+    for value, expected in [(1, b"1 0"), (1, b"1 1"), (22, b"22 0")]:
+        (package / "online/called.py").write_text(source.format("", "f", value))
+        found = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+        assert found.strip() == expected
