@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -30,14 +31,7 @@ from .._base.tables import as_narwhals, feature_names, is_table
 from .._base.types import Floats, Labels, Matrix, MatrixLike, Names
 from .._paths.settings import as_bounds
 from .._results.predictions import linear_predictions
-
-# For `_parameter_constraints`. The functions check these values, and name them in their errors.
-FURTHER_KEYWORDS = {
-    "standardize": ["boolean"],
-    "penalty_factor": "no_validation",
-    "bounds": "no_validation",
-}
-CV_KEYWORDS = FURTHER_KEYWORDS | {"one_se": ["boolean"]}
+from ._sklearn import check_params
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
@@ -50,6 +44,12 @@ class FurtherKeywords:
     standardize: bool = False
     penalty_factor: Any = None
     bounds: Any = None
+
+    @property
+    def penalty(self) -> str | None:
+        """By "l1", `SelectFromModel` knows to keep every column that is in the model."""
+        ratio = getattr(self, "l1_ratio_", getattr(self, "l1_ratio", 1.0))
+        return "l1" if isinstance(ratio, numbers.Real) and math.isclose(ratio, 1) else None
 
     def _objective(self, X: Matrix, l1_ratio: Any) -> dict[str, Any]:
         """The functions' options that define the penalty and the intercept."""
@@ -81,11 +81,6 @@ def array_checks(X: MatrixLike, reads_bytes: bool = True) -> dict[str, Any]:
     """Options for `check_array` that leave X's values and sparse structure to the functions."""
     dtype = None if is_sparse(X) else [np.float64, np.float32, *(BYTES if reads_bytes else ())]
     return {"accept_sparse": True, "dtype": dtype, "ensure_all_finite": False}
-
-
-def check_params(estimator: Any) -> None:
-    if not get_config()["skip_parameter_validation"]:
-        estimator._validate_params()
 
 
 def fitting(fit: _Fit) -> _Fit:

@@ -7,7 +7,7 @@ Each inherits `predict`, its tags and its metadata routing from scikit-learn's c
 import numbers
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config, linear_model
@@ -22,8 +22,6 @@ from .._paths.selection import cv_path
 from .._paths.single import fit
 from .._results.fits import Fit
 from ._base import (
-    CV_KEYWORDS,
-    FURTHER_KEYWORDS,
     FurtherKeywords,
     ReadsTables,
     check_alphas,
@@ -35,7 +33,8 @@ from ._base import (
     warm_coef,
     with_checked_groups,
 )
-from ._paths import check_gram, enet_path, lasso_path, solve_on_grid, stopping
+from ._gram import given_moments
+from ._paths import enet_path, lasso_path, solve_on_grid, stopping
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -79,14 +78,19 @@ class _OneAlpha(SquaredError):
         """Fit each column of y on its own. The data is checked whatever `check_input` says."""
         X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y)
-        check_gram(self.precompute, X, self.fit_intercept, sample_weight)
-        options = self._problem(X, self.l1_ratio, sample_weight) | self._stopping()
+        given = given_moments(
+            X, y, self.precompute, fit_intercept=self.fit_intercept, sample_weight=sample_weight
+        )
+        options = self._problem(X, self.l1_ratio, None if given else sample_weight)
+        options |= self._stopping()
         targets = y.reshape(len(y), -1).T
         starts = warm_coef(self, (len(targets), X.shape[1]))
-        if starts is not None:
+        if given or starts is not None:
+            problems = [(own, None) for own in given] if given else [(X, own) for own in targets]
+            starts = [None] * len(targets) if starts is None else starts
             fits = [
-                fit(X, target, self.alpha, coef_init=start, **options)
-                for target, start in zip(targets, starts, strict=True)
+                fit(*problem, self.alpha, coef_init=start, **options)
+                for problem, start in zip(problems, starts, strict=True)
             ]
         elif len(targets) == 1:
             fits = [fit(X, y, self.alpha, **options)]
@@ -105,10 +109,6 @@ class ElasticNet(_OneAlpha, linear_model.ElasticNet):
 
     l1_ratio: float = 0.5
 
-    _parameter_constraints: ClassVar = (
-        linear_model.ElasticNet._parameter_constraints | FURTHER_KEYWORDS
-    )
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Lasso(_OneAlpha, linear_model.Lasso):
@@ -116,8 +116,6 @@ class Lasso(_OneAlpha, linear_model.Lasso):
 
     It also takes that function's `standardize`, `penalty_factor` and `bounds`.
     """
-
-    _parameter_constraints: ClassVar = linear_model.Lasso._parameter_constraints | FURTHER_KEYWORDS
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -194,9 +192,6 @@ class ElasticNetCV(_OneTargetCV, linear_model.ElasticNetCV):
     l1_ratio: Any = 0.5
 
     path = staticmethod(enet_path)
-    _parameter_constraints: ClassVar = (
-        linear_model.ElasticNetCV._parameter_constraints | CV_KEYWORDS
-    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -208,4 +203,3 @@ class LassoCV(_OneTargetCV, linear_model.LassoCV):
     """
 
     path = staticmethod(lasso_path)
-    _parameter_constraints: ClassVar = linear_model.LassoCV._parameter_constraints | CV_KEYWORDS

@@ -6,7 +6,7 @@ coefficients, and more have one each.
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
@@ -19,14 +19,10 @@ from .._base.lazy import computed_together
 from .._base.types import Floats, Integers, Matrix, MatrixLike
 from .._data.data import Data, check_data
 from .._data.families import MAX_CLASSES, Outcome
-from .._paths.options import Options
-from .._paths.problem import Problem
-from .._paths.settings import make_settings
 from .._paths.single import solve_problem
 from .._results.paths import ElasticNetPath
 from .._results.points import Points
 from ._base import (
-    FURTHER_KEYWORDS,
     FurtherKeywords,
     check_rows,
     fitting,
@@ -34,7 +30,8 @@ from ._base import (
     result_type,
     warm_coef,
 )
-from ._paths import gradient_stopping
+from ._paths import gradient_stopping, pose
+from ._sklearn import start_task
 
 RATIO_OF_PENALTY = {"l2": 0.0, "l1": 1.0}
 # A class without rows has an intercept of -inf. With these log odds it has probability 2e-16.
@@ -97,11 +94,11 @@ class Classifier(FurtherKeywords):
         if len(classes) > MAX_CLASSES:
             raise ValueError(f"y has {len(classes):,} classes; the most is {MAX_CLASSES:,}")
         weights = _row_weights(self.class_weight, classes, codes, as_weights(sample_weight, len(y)))
-        present = classes if weights is None else classes[np.bincount(codes, weights) > 0]
-        if len(present) < 2:
-            which = f"only one class, {present.tolist()[0]!r}" if len(present) else "no class"
-            where = "" if weights is None else ", in the rows of positive weight"
-            raise ValueError(f"y needs at least 2 classes, but has {which}{where}")
+        if len(classes) < 2:
+            only = classes.tolist()[0]
+            raise ValueError(f"y needs at least 2 classes, but has only one class, {only!r}")
+        if weights is not None and not weights.any():
+            raise ValueError("y has no class in the rows of positive weight: check class_weight")
         self.classes_ = classes
         outcome = Outcome("binomial", classes)
         if len(classes) > 2:
@@ -109,16 +106,9 @@ class Classifier(FurtherKeywords):
         # Unlike the families' readers, this keeps a class whose rows all have weight zero.
         return check_data(X, codes, weights, compact=True)._replace(outcome=outcome)
 
-    def _pose(self, data: Data, l1_ratio: float, alphas: Any) -> Problem:
-        limits = gradient_stopping(self.tol, self.max_iter)
-        options = Options(alphas=alphas, **self._objective(data.X, l1_ratio), **limits)
-        n_rows, n_features = data.X.shape
-        settings = make_settings(options, n_features, outcome=data.outcome)
-        return Problem(data, settings, n_rows, n_features, 1)
-
     def _solve(self, data: Data, C: float, l1_ratio: float, start: Any) -> tuple[Floats, Any]:
         """The fit to all rows, as one of `solutions`, and its record."""
-        problem = self._pose(data, l1_ratio, alphas_of(np.array([C]), data))
+        problem = pose(self, data, l1_ratio, alphas_of(np.array([C]), data))
         if start is not None and not data.outcome.n_vectors:
             start = start[0]
         point = solve_problem(problem, start, self.n_jobs, False)
@@ -191,10 +181,6 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
-    _parameter_constraints: ClassVar = (
-        linear_model.LogisticRegression._parameter_constraints | FURTHER_KEYWORDS
-    )
-
     @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit the binomial model to two classes, and the multinomial one to more."""
@@ -210,7 +196,7 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     @with_callbacks
     def _run(self, data: Data, C: float, l1_ratio: float, start: Any, **shown: Any) -> Any:
         """Callbacks see the fit as one task."""
-        task = self._init_callback_context()
+        task = start_task(self)
         task.call_on_fit_task_begin(estimator=self, **shown)
         solution, record = self._solve(data, C, l1_ratio, start)
         self._keep(solution, result_type(data.X))

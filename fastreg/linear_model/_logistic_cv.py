@@ -6,7 +6,7 @@ Within this file, scores and steps have the axes (fold, l1_ratio, C), and soluti
 import itertools
 import numbers
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn import get_config, linear_model
@@ -19,7 +19,7 @@ from .._base.threads import schedule
 from .._base.types import Floats, Integers, MatrixLike
 from .._data.data import Data, core_matrix
 from .._paths.designs import make_design, solve_targets
-from ._base import CV_KEYWORDS, check_rows, fitting, require_routing, with_checked_groups
+from ._base import check_rows, fitting, require_routing, with_checked_groups
 from ._logistic import (
     RATIO_OF_PENALTY,
     Classifier,
@@ -30,6 +30,8 @@ from ._logistic import (
     warn,
 )
 from ._logistic_scores import score_folds
+from ._paths import pose
+from ._sklearn import Learned
 
 # The arguments whose defaults scikit-learn is changing: today's, and how it warns of that.
 _CHANGING = {
@@ -63,9 +65,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
     one_se: bool = False
     use_legacy_attributes: Any = "warn"
 
-    _parameter_constraints: ClassVar = (
-        linear_model.LogisticRegressionCV._parameter_constraints | CV_KEYWORDS
-    )
+    C_ = Cs_ = cast(Any, Learned())
 
     @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any) -> Self:
@@ -94,7 +94,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         self._keep(solution, np.float64)
 
         self.Cs_, self.l1_ratios_ = Cs, np.array([None]) if listed is None else ratios
-        self.C_: Any = float(C)
+        self.C_ = float(C)
         self.l1_ratio_: Any = float(ratio)
         self.scores_: Any = scores
         self.coefs_paths_: Any = paths if self.fit_intercept else paths[..., :-1]
@@ -154,7 +154,7 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         vectors = data.outcome.n_vectors or 1, data.X.shape[1] + 1
         require_memory(np.prod(shape + vectors, dtype=float), "coefs_paths_", "use fewer Cs")
         paths, n_iter = np.empty(shape + vectors), np.empty(shape, np.int32)
-        problems = [self._pose(data, ratio, len(Cs)) for ratio in ratios]
+        problems = [pose(self, data, ratio, len(Cs)) for ratio in ratios]
         matrix, rising = core_matrix(data.X), np.argsort(Cs, kind="stable")
         pairs = list(itertools.product(range(len(trains)), range(len(ratios))))
 

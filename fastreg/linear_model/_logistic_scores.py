@@ -3,18 +3,16 @@
 Each of those is given η of shape (n, points, 1 or K), the rows' class numbers and their weights.
 """
 
-import copy
-import inspect
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import get_scorer
-from sklearn.utils.validation import _check_method_params
 
 from .._base.checks import as_weights
 from .._base.types import Floats, Integers, Matrix
 from .._data.data import Data
+from ._sklearn import params_of_rows, with_labels
 
 _BLOCK_ENTRIES = 2**18  # of X, copied at a time
 _EPSILON = np.finfo(np.float64).eps
@@ -102,8 +100,8 @@ def score_folds(
             for ratio, vectors in enumerate(path):
                 score[ratio] = at_once(_link(X, test, vectors), codes[test], own)
             continue
-        scorer, rows = _with_labels(get_scorer(scoring), classes), X[test]
-        own_params = _check_method_params(X, params, test)
+        scorer, rows = with_labels(get_scorer(scoring), classes), X[test]
+        own_params = params_of_rows(params, len(codes), test)
         model.classes_, model.n_features_in_ = classes, X.shape[1]
         for place in np.ndindex(score.shape):
             model.C = Cs[place[1]]
@@ -120,17 +118,3 @@ def _link(X: Matrix, rows: Integers, vectors: Floats) -> Floats:
         eta[start : start + step] = X[rows[start : start + step]] @ coef
     eta += flat[:, -1]
     return eta.reshape(len(rows), *vectors.shape[:2])
-
-
-def _with_labels(scorer: Any, classes: Any) -> Any:
-    """Name the classes to a metric that takes them, since a fold may lack some."""
-    metric = getattr(scorer, "_score_func", None)
-    accepted = inspect.signature(metric).parameters if metric else ()
-    if "labels" not in accepted:
-        return scorer
-    named = {"labels": classes}
-    if len(classes) == 2 and "pos_label" in accepted:
-        named["pos_label"] = classes[1]
-    scorer = copy.copy(scorer)
-    scorer._kwargs = named | scorer._kwargs
-    return scorer

@@ -1,7 +1,7 @@
 """The multi-task lasso and elastic net, whose tasks use the same columns."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import linear_model
@@ -11,7 +11,7 @@ from .._base.lazy import computed_together
 from .._base.types import Floats, Matrix, MatrixLike
 from .._paths.single import fit
 from .._results.fits import Fit
-from ._base import CV_KEYWORDS, FURTHER_KEYWORDS, check_rows, fitting, result_type, warm_coef
+from ._base import check_rows, fitting, result_type, warm_coef
 from ._lasso import CrossValidated, SquaredError
 from ._paths import enet_path, lasso_path, stopping
 
@@ -72,10 +72,6 @@ class MultiTaskElasticNet(_OneAlpha, linear_model.MultiTaskElasticNet):
 
     l1_ratio: float = 0.5
 
-    _parameter_constraints: ClassVar = (
-        linear_model.MultiTaskElasticNet._parameter_constraints | FURTHER_KEYWORDS
-    )
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class MultiTaskLasso(_OneAlpha, linear_model.MultiTaskLasso):
@@ -83,10 +79,6 @@ class MultiTaskLasso(_OneAlpha, linear_model.MultiTaskLasso):
 
     It also takes that function's `standardize` and `penalty_factor`, and for one task `bounds`.
     """
-
-    _parameter_constraints: ClassVar = (
-        linear_model.MultiTaskLasso._parameter_constraints | FURTHER_KEYWORDS
-    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -99,9 +91,6 @@ class MultiTaskElasticNetCV(_Tasks, CrossValidated, linear_model.MultiTaskElasti
     l1_ratio: Any = 0.5
 
     path = staticmethod(enet_path)
-    _parameter_constraints: ClassVar = (
-        linear_model.MultiTaskElasticNetCV._parameter_constraints | CV_KEYWORDS
-    )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -112,6 +101,3 @@ class MultiTaskLassoCV(_Tasks, CrossValidated, linear_model.MultiTaskLassoCV):
     """
 
     path = staticmethod(lasso_path)
-    _parameter_constraints: ClassVar = (
-        linear_model.MultiTaskLassoCV._parameter_constraints | CV_KEYWORDS
-    )

@@ -1,7 +1,6 @@
 """scikit-learn's `enet_path` and `lasso_path`, and its meanings of `tol` and of a grid."""
 
 import numbers
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,16 +13,16 @@ from .._base.checks import (
     as_flag,
     as_floats,
     as_number,
-    as_real_array,
-    as_weights,
-    is_sparse,
     require_unmasked,
 )
-from .._base.convergence import caller_level
 from .._base.labels import by_label
 from .._base.lazy import computed_together
 from .._base.tables import feature_names
 from .._base.types import Matrix, MatrixLike
+from .._data.data import Data
+from .._paths.options import Options
+from .._paths.problem import Problem
+from .._paths.settings import make_settings
 from .._paths.single import alpha_max, fit_path
 from ._base import (
     array_checks,
@@ -33,6 +32,7 @@ from ._base import (
     result_type,
     sklearn_warnings,
 )
+from ._gram import given_moments
 
 _ALGORITHM_PARAMS = {"random_state", "selection", "do_screening", "early_stopping"}
 # By these scikit-learn's estimators describe data that they have partly centred and weighted.
@@ -60,32 +60,13 @@ def gradient_stopping(tol: float, max_iter: int) -> dict[str, Any]:
     }
 
 
-def check_gram(
-    precompute: Any, X: Matrix, fit_intercept: bool = False, sample_weight: Any = None
-) -> None:
-    """A Gram matrix is never used, but a wrong one shows that the caller has mixed data up.
-
-    This tests the entry that scikit-learn tests, as loosely, so as to refuse no more than it does.
-    """
-    if not hasattr(precompute, "__array__") or np.ndim(precompute) == 0 or is_sparse(X):
-        return
-    gram, (n, p) = as_real_array(precompute, "precompute"), X.shape
-    weights = as_weights(sample_weight, n)
-    if fit_intercept and not np.allclose(np.average(X, axis=0, weights=weights), 0):
-        warnings.warn(
-            "Gram matrix was provided but X was centered to fit intercept: "
-            "recomputing Gram matrix.",  # scikit-learn's words, which callers filter by
-            stacklevel=caller_level(),
-        )
-        return
-    refusal = "the Gram matrix in precompute did not pass validation"
-    if gram.shape != (p, p):
-        raise ValueError(f"{refusal}: its shape is {gram.shape}, but X has {p} columns")
-    i, j = p // 2, min(p // 2 + 1, p - 1)
-    entry = n * np.average(X[:, i].astype(np.float64) * X[:, j], weights=weights)
-    rtol = 1e-4 if np.float32 in (gram.dtype, X.dtype) else 1e-7
-    if abs(gram[i, j] - entry) > 1e-5 + rtol * abs(entry):
-        raise ValueError(f"{refusal}: entry {i, j} is {gram[i, j]:g}, but X gives {entry:g}")
+def pose(estimator: Any, data: Data, l1_ratio: float, alphas: Any) -> Problem:
+    """A logistic or Poisson problem, even if the weights leave one class or only zeros."""
+    limits = gradient_stopping(estimator.tol, estimator.max_iter)
+    options = Options(alphas=alphas, **estimator._objective(data.X, l1_ratio), **limits)
+    n_rows, n_features = data.X.shape
+    settings = make_settings(options, n_features, outcome=data.outcome)
+    return Problem(data, settings, n_rows, n_features, 1)
 
 
 def solve_on_grid(
@@ -148,9 +129,10 @@ def enet_path(
     if unknown := params.keys() - _ALGORITHM_PARAMS:
         raise ValueError(f"Unexpected parameters in params: {sorted(unknown)}")
     X = check_array(X, input_name="X", **array_checks(X))
-    if check_input:
-        check_gram(precompute, X)
     y = as_floats(y, "y")
+    # scikit-learn solves several tasks from the rows, whatever products it is given.
+    given = given_moments(X, y, precompute, Xy if y.ndim == 1 else None, check_input=check_input)
+    rows = (given[0], None) if given and y.ndim == 1 else (X, y)
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for a 2-D y, whose tasks share a penalty")
     problem = {
@@ -164,7 +146,7 @@ def enet_path(
     coef_init = by_label(coef_init, "coef_init", names, 0.0)
     solve = partial(fit_path, eps=eps, coef_init=coef_init, progress=bool(verbose), **limits)
     with sklearn_warnings():
-        path = solve_on_grid(solve, X, y, alphas, problem)
+        path = solve_on_grid(solve, rows[0], rows[1], alphas, problem)
     result = path.alphas, np.moveaxis(path.coef, 0, -1).astype(result_type(X), copy=False), path.gap
     return (*result, path.n_iter.tolist()) if return_n_iter else result
 

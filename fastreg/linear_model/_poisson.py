@@ -1,15 +1,17 @@
 """`PoissonRegressor`."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from sklearn import linear_model
 
 from .._base.lazy import computed_together
 from .._base.types import MatrixLike
-from .._paths.single import fit
+from .._data.data import check_data
+from .._data.targets import read_targets, require_fittable
+from .._paths.single import solve_problem
+from .._results.paths import ElasticNetPath
 from ._base import (
-    FURTHER_KEYWORDS,
     FurtherKeywords,
     check_rows,
     fitting,
@@ -17,11 +19,12 @@ from ._base import (
     set_solution,
     warm_coef,
 )
-from ._paths import gradient_stopping
+from ._paths import pose
+from ._sklearn import PoissonHooks
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PoissonRegressor(FurtherKeywords, linear_model.PoissonRegressor):
+class PoissonRegressor(FurtherKeywords, PoissonHooks, linear_model.PoissonRegressor):
     """`sklearn.linear_model.PoissonRegressor`, solved by `fastreg.fit`.
 
     It also takes that function's `l1_ratio`, here 0 by default, `standardize`, `penalty_factor`
@@ -37,34 +40,26 @@ class PoissonRegressor(FurtherKeywords, linear_model.PoissonRegressor):
     solver: Any = "lbfgs"
     verbose: int = 0
 
-    _parameter_constraints: ClassVar = (
-        linear_model.PoissonRegressor._parameter_constraints
-        | {"l1_ratio": linear_model.ElasticNet._parameter_constraints["l1_ratio"]}
-        | FURTHER_KEYWORDS
-    )
-
     @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit counts, or rates with their exposures as weights."""
         X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y, multi_output=False)
-        solution = fit(
-            X,
-            y,
-            self.alpha,
-            family="poisson",
-            sample_weight=sample_weight,
-            coef_init=warm_coef(self, (X.shape[1],)),
-            **self._objective(X, self.l1_ratio),
-            **gradient_stopping(self.tol, self.max_iter),
-        )
+        start = warm_coef(self, (X.shape[1],))
+        # Unlike the family's reader, this admits a resample whose weights leave only zeros.
+        data = check_data(X, y, sample_weight, compact=True)
+        counts, outcome, _ = read_targets(y, "y", len(y), None, "poisson", "raise")
+        require_fittable(counts, "y", outcome, None)
+        problem = pose(self, data._replace(outcome=outcome), self.l1_ratio, [self.alpha])
+        point = solve_problem(problem, start, None, False)
+        problem.warn([point.records])
+        solution = ElasticNetPath(point, X.shape[1], None, outcome)[0]
         set_solution(self, X, y, solution.coef, solution.intercept)
         self.n_iter_ = solution.n_iter
-        self._base_loss = self._get_loss()  # for the inherited predict and score
+        self._keep_loss()
         return self
 
-    def _linear_predictor(self, X: MatrixLike) -> Any:
-        return linear_predictor(self, X, super()._linear_predictor)
+    _eta = linear_predictor
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

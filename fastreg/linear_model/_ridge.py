@@ -20,10 +20,8 @@ from .._results.fits import Fit
 from .._ridge.api import as_target_alphas, check_options, solve_ridge
 from .._ridge.grid import Grid
 from ._base import (
-    FURTHER_KEYWORDS,
     ReadsTables,
     check_alphas,
-    check_params,
     check_rows,
     combined_bounds,
     fitted_names,
@@ -34,6 +32,7 @@ from ._base import (
     sklearn_warnings,
 )
 from ._ridge_scores import best_of, score_folds, score_rows
+from ._sklearn import check_params
 
 # Iterations aim for a gap of tol² times the null objective, but between these limits.
 _GOALS = 1e-18, 1e-8
@@ -70,7 +69,6 @@ class Ridge(_Tagged, linear_model.Ridge):
     bounds: Any = None
 
     _reads_bytes: ClassVar = False
-    _parameter_constraints: ClassVar = linear_model.Ridge._parameter_constraints | FURTHER_KEYWORDS
 
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit every column of y, with one `alpha` for all or one for each."""
@@ -137,9 +135,6 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
     standardize: bool = False
 
     _reads_bytes: ClassVar = False
-    _parameter_constraints: ClassVar = linear_model.RidgeCV._parameter_constraints | {
-        "standardize": ["boolean"]
-    }
 
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and fit all rows there. `params` are routed to the scorer and splitter."""

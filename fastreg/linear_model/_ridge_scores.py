@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import check_scoring
-from sklearn.utils import _safe_indexing
 
 from .._base.checks import is_sparse
 from .._base.types import Floats
@@ -14,6 +13,7 @@ from .._data.data import Data, check_data
 from .._ridge.api import check_options
 from .._ridge.grid import solve_grid
 from ._base import check_rows, set_solution
+from ._sklearn import take_rows
 
 _BY_SQUARES = (None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
 
@@ -63,7 +63,7 @@ def score_folds(
             if scoring in _BY_SQUARES:
                 scores.append(_by_squares(solutions, _rows(data, test), scoring))
             else:
-                given = _safe_indexing(X, test), _safe_indexing(y, test)
+                given = take_rows(X, test), take_rows(y, test)
                 weights = None if data.weights is None else data.weights[test]
                 scores.append(_by_scorer(solutions, ridge, alphas, *given, weights, scoring))
         except (ValueError, TypeError):

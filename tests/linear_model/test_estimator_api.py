@@ -97,6 +97,35 @@ def test_select_from_model(name):
     assert_array_equal(own.get_support(), expected.get_support())
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        ours.PoissonRegressor(alpha=0.05, l1_ratio=1),
+        ours.LogisticRegression(C=0.1, l1_ratio=1),
+        ours.LogisticRegressionCV(
+            Cs=[0.1], l1_ratios=[1], scoring="accuracy", use_legacy_attributes=False
+        ),
+        *(getattr(ours, task + "Lasso")(0.1) for task in ("", "MultiTask")),
+        *(getattr(ours, task + "LassoCV")(alphas=[0.1]) for task in ("", "MultiTask")),
+        *(getattr(ours, task + "ElasticNet")(0.1, l1_ratio=1) for task in ("", "MultiTask")),
+        ours.ElasticNetCV(alphas=[0.1], l1_ratio=[1]),
+        ours.MultiTaskElasticNetCV(alphas=[0.1], l1_ratio=[1]),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_select_from_model_keeps_every_column_of_a_lasso(model):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((300, 6)) * [1, 100, 1, 1, 1, 1]
+    target = rng.poisson(np.exp(0.8 * rows[:, 0] + 0.005 * rows[:, 1]))
+    if "Logistic" in type(model).__name__:
+        target = target > 1
+    elif "MultiTask" in type(model).__name__:
+        target = np.c_[target, target]
+    selector = SelectFromModel(model).fit(rows, target)
+    assert selector.get_support()[1]
+    assert_array_equal(selector.get_support(), np.atleast_2d(selector.estimator_.coef_).any(axis=0))
+
+
 @each_estimator
 def test_clone_and_pickle(name):
     model = tight(ours, name, standardize=True).fit(X, y)

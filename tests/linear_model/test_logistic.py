@@ -15,6 +15,7 @@ from scipy.special import xlogy
 from sklearn import datasets
 from sklearn import linear_model as theirs
 from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.model_selection import GroupKFold
@@ -347,7 +348,7 @@ X, y, _ = make_data()
     ("model", "target", "message"),
     [
         (ours.LogisticRegression(), 0 * y, "only one class, 0"),
-        (ours.LogisticRegression(class_weight={0: 0}), y, "one class, 1, in the rows of positive"),
+        (ours.LogisticRegression(class_weight={0: 0, 1: 0}), y, "no class in the rows of positive"),
         (ours.LogisticRegression(class_weight={0: -1}), y, r"class_weight\[0\]"),
         (ours.LogisticRegression(class_weight={"0": 2}), y, "not in class_weight"),
         (ours.LogisticRegression(), X[:, 0], "Unknown label type"),
@@ -365,3 +366,46 @@ def test_refusals_leave_the_model_unfitted(model, target, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, target)
     assert not [name for name in vars(model) if name.endswith("_")]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_bagging_fits_resamples_whose_weights_leave_one_class(n_classes, fit_intercept):
+    X = np.random.default_rng(0).standard_normal((120, 3))
+    y = np.r_[1, n_classes - 1, np.zeros(118, int)]
+    own, expected = (
+        BaggingClassifier(
+            module.LogisticRegression(fit_intercept=fit_intercept, tol=1e-8), 15, random_state=0
+        ).fit(X, y)
+        for module in (ours, theirs)
+    )
+    assert any(not y[rows].any() for rows in own.estimators_samples_)
+    assert_allclose(own.predict_proba(X), expected.predict_proba(X), atol=2e-5)
+
+
+def test_counts_whose_weights_leave_only_zeros():
+    X, y, _ = make_data()
+    assert 0 < ours.PoissonRegressor().fit(X, y, 1 - y).predict(X).max() < 2e-5
+    own, expected = (
+        module.PoissonRegressor(fit_intercept=False, **NEWTON).fit(X, y, 1 - y)
+        for module in (ours, theirs)
+    )
+    assert_allclose(own.coef_, expected.coef_, atol=1e-7)
+
+
+def test_a_scikit_learn_that_narrows_arguments_and_makes_attributes_read_only(monkeypatch):
+    X, y, _ = make_data()
+    expected = ours.LogisticRegressionCV(**GRID).fit(X, y)
+    parent = theirs.LogisticRegressionCV
+    narrowed = {"l1_ratios": ["array-like"], "scoring": [None], "use_legacy_attributes": [bool]}
+    monkeypatch.setattr(parent, "_parameter_constraints", narrowed)
+    for name in "C_", "Cs_":
+        monkeypatch.setattr(parent, name, property(lambda model: 1 / model.alpha_), raising=False)
+    model = ours.LogisticRegressionCV(**GRID)
+    assert not hasattr(model, "C_")
+    model = pickle.loads(pickle.dumps(model.fit(X, y)))
+    assert (model.C_, [*model.Cs_]) == (expected.C_, GRID["Cs"])
+    with pytest.warns(FutureWarning):
+        assert ours.LogisticRegressionCV().fit(X, y).score(X, y) > 0.5
+    with pytest.raises(ValueError, match="'Cs' parameter"):
+        ours.LogisticRegressionCV(Cs=0).fit(X, y)
