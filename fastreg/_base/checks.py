@@ -3,6 +3,7 @@
 import contextlib
 import math
 import numbers
+import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -165,6 +166,8 @@ def as_matrix(
     `compact` leaves bytes and `Genotypes` as they are, for a caller that can read them.
     """
     is_ready = type(X) is np.ndarray or (compact and isinstance(X, PackedMatrix))
+    if not is_ready:
+        require_no_path(X, name)
     matrix = X if is_ready else as_numbers(X, name)
     if len(matrix.shape) != 2:
         hint = "; for one column use reshape(-1, 1), and for one row reshape(1, -1)"
@@ -183,13 +186,28 @@ def as_matrix(
     return as_real_array(matrix, name)
 
 
+def require_no_path(value: Any, name: str) -> None:
+    if isinstance(value, str | os.PathLike):
+        raise PathError(
+            f"{name} must be data, not text or a file's name ({str(value)!r:.80}): read the file "
+            "first, with fastreg.Genotypes.open for PLINK's, numpy.load or pandas.read_csv"
+        )
+
+
+class PathError(ValueError, TypeError):
+    """Both, since text is a wrong type, and as an array has a wrong shape."""
+
+
 def as_new_rows(X: MatrixLike, n_features: int, names: Names, *, compact: bool = False) -> Matrix:
     """Rows to predict for, checked against the columns that were fitted."""
     (X,) = computed_together(X)
     new_names = feature_names(X)
     matrix = as_matrix(X, allow_no_rows=True, compact=compact)
     if matrix.shape[1] != n_features:
-        raise ValueError(f"X has {matrix.shape[1]} columns, but the fit has {n_features}")
+        raise ValueError(
+            f"X has {matrix.shape[1]} columns, but the fit has {n_features}"
+            + _differences(names, new_names)
+        )
     require_same_columns(names, new_names)
     require_finite(matrix, "X", new_names)
     return matrix
@@ -200,8 +218,19 @@ def require_same_columns(fitted: Names, given: Names) -> None:
     if fitted and given and column is not None:
         raise ValueError(
             f"X must have the fitted column names in the fitted order, but column {column} "
-            f"is {given[column]!r}, not {fitted[column]!r}"
+            f"is {given[column]!r}, not {fitted[column]!r}{_differences(fitted, given)}"
         )
+
+
+def _differences(fitted: Names, given: Names) -> str:
+    """The columns that only one side has, as the end of a message."""
+    words = ""
+    for verb, own, other in ("lacks", fitted, given), ("also has", given, fitted):
+        known = set(other or ())
+        if known and (only := [name for name in own or () if name not in known]):
+            more = f" and {len(only) - 5:,} more" if len(only) > 5 else ""
+            words += f"; it {verb} {', '.join(map(repr, only[:5]))}{more}"
+    return words
 
 
 def require_finite(array: Matrix, name: str, names: Names = None) -> None:

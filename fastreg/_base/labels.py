@@ -1,6 +1,7 @@
 """Labels of rows and of columns: coding them, and placing values by them."""
 
 import numbers
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lazy import computed_together
-from .tables import as_narwhals, is_table, present_values
+from .tables import as_narwhals, column_labels, is_table, present_values
 from .types import Integers, Labels, Names
 
 
@@ -42,6 +43,67 @@ def first_mismatch(fitted: Names, given: Names) -> int | None:
     return next(j for j, (one, other) in enumerate(zip(fitted, given, strict=True)) if one != other)
 
 
+def require_same_order(labels: Names, given: Names, name: str, owner: str) -> None:
+    """For `Labels`, which are no names to go by."""
+    if labels and given and labels != given and sorted(labels) == sorted(given):
+        raise ValueError(
+            f"{name} has the labels of {owner}'s columns in another order: put them in "
+            f"{owner}'s order, or to go by position use its to_numpy()"
+        )
+
+
+def label_text(label: Any) -> str:
+    """What labels are compared by where one side may have been read as numbers."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def places_by_name(
+    given: Sequence[Any], wanted: Sequence[Any], name: str, per: str, remedy: str
+) -> list[int] | None:
+    """The place of each wanted label among those of the argument `name`; None to go by position.
+
+    Extra labels are ignored. Where some are absent, position counts if a side is 0, 1, 2…, or if
+    the given ones are numbers that name nothing.
+    """
+    texts, keys = list(map(label_text, given)), list(map(label_text, wanted))
+    if texts == keys:
+        return None
+    places = {text: place for place, text in enumerate(texts)}
+    if absent := [label for label, key in zip(wanted, keys, strict=True) if key not in places]:
+        is_text = any(isinstance(label, str) for label in given)
+        if any(list(side) == list(range(len(side))) for side in (given, wanted)) or (
+            not is_text and places.keys().isdisjoint(keys)
+        ):
+            return None
+        raise ValueError(
+            f"{name} goes by name, but has nothing for the {per} {absent[0]!r}: "
+            f"name every {per}, or to go by position {remedy}"
+        )
+    counts = Counter(texts)
+    if repeated := [key for key in keys if counts[key] > 1]:
+        raise ValueError(f"{name} names {repeated[0]!r} twice")
+    return [places[key] for key in keys]
+
+
+def by_target(value: Any, name: str, Y: Any) -> Any:
+    """A mapping or a Series as a list in the order of Y's columns; anything else as it is."""
+    if not may_be_labelled(value):
+        return value
+    (value,) = computed_together(value)
+    given, targets = list(value.keys()), column_labels(Y)
+    if isinstance(value, Mapping):
+        if targets is None:
+            raise TypeError(
+                f"{name} is a mapping, but the targets have no names: pass them as a frame, or "
+                "give a sequence with an entry for each"
+            )
+        if absent := [target for target in targets if target not in value]:
+            raise ValueError(f"{name} goes by name, but has nothing for the target {absent[0]!r}")
+        return [value[target] for target in targets]
+    places = targets and places_by_name(given, targets, name, "target", "give a list")
+    return (value.iloc[places] if places else value).tolist()
+
+
 def may_be_labelled(value: Any) -> bool:
     return isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)
 
@@ -51,17 +113,26 @@ def by_label(
 ) -> Any:
     """A mapping or a labelled Series as a list in the order of `labels`; anything else as it is.
 
-    A Series is labelled if its index holds one of the labels. Labels that are left out get the
-    `default`, which is one value or one for each. The values are the caller's to check.
+    A Series is labelled if its index holds text, or one of the labels. Labels that are left out
+    get the `default`, which is one value or one for each. The values are the caller's to check.
     """
     if not may_be_labelled(value):
         return value
-    labels = () if labels is None or isinstance(labels, Labels) else labels
+    unnamed = labels if isinstance(labels, Labels) else None
+    labels = () if labels is None or unnamed else labels
     known = set(labels)
     if not isinstance(value, Mapping):
         (value,) = computed_together(value)
         index = value.index.tolist()
-        if known.isdisjoint(index) or index == list(labels):
+        require_same_order(unnamed, Labels(map(str, index)), name, "X")
+        if known.isdisjoint(index):
+            if known and (text := next((own for own in index if isinstance(own, str)), None)):
+                raise ValueError(
+                    f"{name}'s labels, such as {text!r}, match no {per}, such as {labels[0]!r}: "
+                    "rename them, or to go by position use its to_numpy()"
+                )
+            return value
+        if index == list(labels):
             return value
         if value.index.has_duplicates:
             raise ValueError(f"{name} names {index[value.index.duplicated().argmax()]!r} twice")

@@ -33,6 +33,14 @@ def feature_names(X: Any) -> Names:
     return tuple(columns) if is_text else Labels(map(str, columns))
 
 
+def column_labels(table: Any) -> list[Any] | None:
+    """A frame's, of whatever type, without computing one of Dask's. None for anything else."""
+    if hasattr(type(table), "iloc"):
+        return table.columns.tolist() if table.ndim == 2 else None
+    names = feature_names(table) if is_table(table) else None
+    return None if names is None else list(names)
+
+
 def as_narwhals(table: Any, name: str) -> Any:
     """A Narwhals frame or series; or the table itself, if Narwhals does not know its library."""
     import narwhals.stable.v2 as nw
@@ -75,7 +83,7 @@ def present_values(column: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """A Narwhals series's values without its nulls, and a mask of where those were."""
     import narwhals.stable.v2 as nw
 
-    if column.dtype == nw.Categorical and (
+    if column.dtype in (nw.Categorical, nw.String, nw.Binary, nw.Unknown) and (
         column.implementation.is_pyarrow() or hasattr(column.to_native().dtype, "pyarrow_dtype")
     ):
         column = _decoded(column)
@@ -84,12 +92,16 @@ def present_values(column: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
 
 
 def _decoded(column: Any) -> Any:
-    """Arrow's dictionaries can hold a null as one of their values, where no mask shows it."""
+    """Arrow's dictionaries can hold a null that no mask shows, and its views cannot drop one."""
     import pyarrow as pa
 
     array = column.to_arrow()
     is_coded = pa.types.is_dictionary(array.type)
-    return as_narwhals(array.cast(array.type.value_type), "") if is_coded else column
+    kind = array.type.value_type if is_coded else array.type
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind)
+    if plain and is_coded:
+        array = array.cast(pa.dictionary(array.type.index_type, plain))
+    return as_narwhals(array.cast(plain or kind), "") if plain or is_coded else column
 
 
 def unbox(array: NDArray[Any], name: str, place: Any) -> Floats:

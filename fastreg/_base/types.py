@@ -20,7 +20,20 @@ Names: TypeAlias = tuple[str, ...] | None  # or `Labels`
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 
-class PackedMatrix:
+class KeepsRows:
+    """Made of the caller's tables, it keeps what `paired` needs to pair its rows with others'."""
+
+    _source: Any = None  # a `Source`, if any of those tables was a Dask collection
+    _at: Any  # its rows at some places, of which -1 is missing, under a new index
+
+    def _row_index(self) -> Any:
+        """The pandas index of those tables, or None."""
+
+    def _samples(self) -> Any:
+        """The `Samples` that name its rows, or None."""
+
+
+class PackedMatrix(KeepsRows):
     """How this floor knows `Genotypes`, which are checked when they are made."""
 
     _for_core: Any

@@ -10,9 +10,10 @@ from .._base.checks import (
     feature_names,
     require_finite,
 )
-from .._base.lazy import computed_together
-from .._base.types import Floats, Matrix, MatrixLike, Names, PackedMatrix
-from .families import GAUSSIAN, Outcome
+from .._base.labels import require_same_order
+from .._base.pairing import paired
+from .._base.types import Floats, Labels, Matrix, MatrixLike, Names, PackedMatrix
+from .families import COUNTS_ADVICE, GAUSSIAN, Outcome
 from .targets import apply_offset, leave_out_missing, read_targets, require_fittable
 
 
@@ -45,13 +46,17 @@ def check_data(
     compact: bool = False,
 ) -> Data:
     """Check shapes, targets and weights. `allow_empty` admits a part of some larger data."""
-    X, y, sample_weight, offset = computed_together(X, y, sample_weight, offset)
+    X, y, sample_weight, offset = paired(
+        {"X": X, y_name: y, "sample_weight": sample_weight, "offset": offset},
+        omits=nan_policy == "omit",
+    )
     names = None if type(X) is np.ndarray else feature_names(X)
     matrix = as_matrix(X, allow_no_rows=allow_empty, compact=compact)
     n_rows, offsets, has_gaps = matrix.shape[0], None, False
     weights = as_weights(sample_weight, n_rows, allow_all_zero=allow_empty)
     Y, outcome, one_target = read_targets(y, y_name, n_rows, weights, family, nan_policy)
     if offset is not None:
+        require_same_order(_unnamed_columns(y), _unnamed_columns(offset), "offset", y_name)
         Y, offsets = apply_offset(Y, outcome, offset)
         outcome = outcome._replace(has_offset=True)
     if nan_policy == "omit" or offset is not None:
@@ -64,9 +69,15 @@ def check_data(
     return data
 
 
-def require_one_target(n_targets: int, plural: str) -> None:
+def _unnamed_columns(table: Any) -> Names:
+    names = feature_names(table)
+    return names if isinstance(names, Labels) else None
+
+
+def require_one_target(n_targets: int, plural: str, family: str = "gaussian") -> None:
     if n_targets != 1:
-        raise ValueError(f"y has {n_targets} columns; for several targets use {plural}")
+        hint = f". {COUNTS_ADVICE}" if (family, n_targets) == ("binomial", 2) else ""
+        raise ValueError(f"y has {n_targets} columns; for several targets use {plural}{hint}")
 
 
 def core_matrix(X: Matrix) -> Any:

@@ -15,6 +15,9 @@ from .survival import as_survival
 MAX_CLASSES = 10_000
 # What the solver keeps at the least, for each row and class.
 _FLOATS_PER_CELL = 4
+COUNTS_ADVICE = (
+    "For counts of failures and successes, pass y = successes / trials and sample_weight=trials"
+)
 _OF_MEANS = "deviance", "mse", "mae"
 
 
@@ -97,6 +100,11 @@ def _read_two_classes(y: Any, name: str, counted: Booleans | None) -> tuple[Floa
         known = ~np.isnan(codes)
         codes[known] = classes[codes[known].astype(np.intp)]
         return codes, Outcome("binomial", np.array([0, 1]))
+    if len(classes) > 2 and codes.shape[1:] == (2,) and classes.dtype.kind in "iuf":
+        raise ValueError(
+            f'{name} must hold two labels, or proportions within 0 to 1, for family="binomial", '
+            f"but has two columns of other numbers. {COUNTS_ADVICE}"
+        )
     if len(classes) > 2:
         raise ValueError(
             f'{name} must hold two labels, or proportions within 0 to 1, for family="binomial", '

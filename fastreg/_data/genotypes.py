@@ -16,8 +16,11 @@ from .._base.checks import (
     require_dimensions,
     require_finite,
     require_memory,
+    require_no_path,
 )
 from .._base.labels import text_names
+from .._base.lazy import source_of
+from .._base.pairing import Samples, first_index, of_samples, paired
 from .._base.tables import feature_names
 from .._base.threads import split
 from .._base.types import Floats, Integers, MatrixLike, Names, PackedMatrix
@@ -90,7 +93,12 @@ class Genotypes(PackedMatrix):
         factor of 0.
     """
 
+    _index: Any = None  # pandas's, of the whole matrix
+
     def __init__(self, codes: MatrixLike, covariates: MatrixLike = None) -> None:
+        given = {"codes": codes, "covariates": covariates}
+        codes, covariates = paired(given)
+        self._source, self._index = source_of(Genotypes, given), first_index(codes, covariates)
         names, counts = feature_names(codes), _as_counts(codes)
         dense = _as_covariates(covariates, len(counts))
         self._show(_Whole(_packed(counts, names), *dense, text_names(names)))
@@ -99,12 +107,15 @@ class Genotypes(PackedMatrix):
     def open(cls, path: str | os.PathLike[str], covariates: MatrixLike = None) -> "Genotypes":
         """Map a PLINK .bed file where it lies, and count the first allele of each marker.
 
-        Names come from the .bim and .fam files beside it. The rows of `covariates` must be in
-        the order of the .fam file. Pickles hold the path, not the genotypes.
+        Names come from the .bim and .fam files beside it. pandas `covariates` are matched by
+        sample name, as `y` is. Pickles hold the path, not the genotypes.
         """
         from .plink import read_fileset
 
         fileset = read_fileset(path)
+        covariates = of_samples(
+            Samples(fileset.samples, fileset.families), covariates, "covariates"
+        )
         dense = _as_covariates(covariates, len(fileset.samples))
         return cls.__new__(cls)._show(_Whole(fileset.codes, *dense, fileset.markers, fileset))
 
@@ -151,7 +162,9 @@ class Genotypes(PackedMatrix):
             raise IndexError(f"Genotypes have rows and columns, but got {len(keys)} indices")
         rows = _select(self._rows, keys[0], "rows")
         columns = _select(self._columns, keys[1], "columns") if keys[1:] else self._columns
-        return type(self).__new__(type(self))._show(self._whole, rows, columns)
+        part = type(self).__new__(type(self))._show(self._whole, rows, columns)
+        part._source, part._index = self._source and self._source.indexed(key), self._index
+        return part
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -166,6 +179,16 @@ class Genotypes(PackedMatrix):
         n_rows, n_columns = self.shape
         dense = len(self._covariate_columns())
         return f"Genotypes({n_rows} samples, {n_columns - dense} markers, {dense} covariates)"
+
+    def _row_index(self) -> Any:
+        return None if self._index is None else self._index[_listed(self._rows)]
+
+    def _samples(self) -> Samples | None:
+        if not (fileset := self._whole.fileset):
+            return None
+        return Samples(
+            *(_take(own, self._rows) or () for own in (fileset.samples, fileset.families))
+        )
 
     def _covariate_columns(self) -> tuple[int, ...]:
         count = self._whole.covariates.shape[1]
@@ -193,6 +216,7 @@ def _reopened(path: str, n_markers: int, covariates: Floats, covariate_names: Na
 def _as_counts(codes: MatrixLike) -> NDArray[Any]:
     if isinstance(codes, np.ma.MaskedArray):
         codes = np.ma.filled(codes.astype(np.result_type(codes.dtype, np.int8)), -1)
+    require_no_path(codes, "codes")
     counts = as_numbers(codes, "codes")
     if is_sparse(counts):
         raise TypeError("codes must be dense, not a sparse matrix")

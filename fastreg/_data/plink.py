@@ -29,6 +29,7 @@ class Fileset(NamedTuple):
     markers: tuple[str, ...]
     alleles: tuple[tuple[str, str], ...]
     samples: tuple[str, ...]
+    families: tuple[str, ...]
 
 
 def read_fileset(path: str | os.PathLike[str]) -> Fileset:
@@ -42,7 +43,7 @@ def read_fileset(path: str | os.PathLike[str]) -> Fileset:
     bim, fam = (bed.with_suffix(s.upper() if bed.suffix.isupper() else s) for s in (".bim", ".fam"))
     with bed.open("rb") as file:
         _check_header(file.read(_HEADER_BYTES), bed)
-        (markers, alleles), samples = _read_bim(bim), _read_fam(fam)
+        (markers, alleles), (families, samples) = _read_bim(bim), _read_fam(fam)
         shape = len(markers), (len(samples) + 3) // 4
         size, needed = file.seek(0, os.SEEK_END), _HEADER_BYTES + shape[0] * shape[1]
         if size != needed:
@@ -53,7 +54,7 @@ def read_fileset(path: str | os.PathLike[str]) -> Fileset:
             )
         codes = np.asarray(np.memmap(file, np.uint8, "r", _HEADER_BYTES, shape))
     _check_padding(codes, len(samples), bed, fam)
-    return Fileset(bed, codes, markers, alleles, samples)
+    return Fileset(bed, codes, markers, alleles, samples, families)
 
 
 def _check_header(header: bytes, bed: Path) -> None:
@@ -93,13 +94,14 @@ def _read_bim(bim: Path) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
     return tuple(names), tuple(alleles)
 
 
-def _read_fam(fam: Path) -> tuple[str, ...]:
+def _read_fam(fam: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Each sample's family, and its name."""
     records = list(_records(fam, _FAM_FIELDS, sys.maxsize))  # some tools add phenotypes
     number, first = records[0]
     # A header would shift every name by one, and may not change the size of the .bed file.
     if first[1].upper() == "IID" or first[4].lower() in ("sex", "gender", "v5"):
         raise ValueError(f"{fam}, line {number}: a .fam file has no header, so remove this one")
-    return tuple(fields[1] for _, fields in records)
+    return tuple(fields[0] for _, fields in records), tuple(fields[1] for _, fields in records)
 
 
 def _records(path: Path, meaning: str, most: int) -> Iterator[tuple[int, list[str]]]:

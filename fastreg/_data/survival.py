@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from .._base.checks import as_choice, as_floats, as_vector
 from .._base.labels import encode_labels
-from .._base.lazy import computed_together
-from .._base.types import Booleans, Floats, Integers
+from .._base.lazy import source_of
+from .._base.pairing import first_index, paired
+from .._base.types import Booleans, Floats, Integers, KeepsRows
 
 TIES = ("efron", "breslow")
 
 
-class Survival:
+class Survival(KeepsRows):
     """The `y` of `family="cox"`. A row is at risk on (start, time]; only the order of times counts.
 
     Parameters
@@ -29,11 +31,16 @@ class Survival:
     ties : "efron" or "breslow"
     """
 
+    _index: Any = None  # pandas's
+
     def __init__(
         self, time: Any, event: Any, *, start: Any = None, strata: Any = None, ties: str = "efron"
     ) -> None:
         self.ties = as_choice(ties, "ties", TIES)
-        time, event, start, strata = computed_together(time, event, start, strata)
+        given = {"time": time, "event": event, "start": start, "strata": strata}
+        time, event, start, strata = paired(given)
+        self._source = source_of(functools.partial(Survival, ties=ties), given)
+        self._index = first_index(time, event, start, strata)
         self.time = as_floats(time, "time").copy()
         if self.time.ndim != 1:
             raise ValueError(f"time must be 1-D, but its shape is {self.time.shape}")
@@ -71,7 +78,19 @@ class Survival:
             raise TypeError("a Survival takes a slice, a mask or row numbers, not one number")
         start, strata = (None if part is None else part[rows] for part in (self.start, self.strata))
         event = np.where(self._missing, np.nan, self.event)[rows]
-        return Survival(self.time[rows], event, start=start, strata=strata, ties=self.ties)
+        part = Survival(self.time[rows], event, start=start, strata=strata, ties=self.ties)
+        part._source = self._source and self._source.indexed(rows)
+        part._index = None if self._index is None else self._index[np.arange(len(self))[rows]]
+        return part
+
+    def _row_index(self) -> Any:
+        return self._index
+
+    def _at(self, places: Integers, index: Any) -> Survival:
+        part = self[np.where(places < 0, places.max(), places)]
+        part._missing |= places < 0
+        part._source, part._index = None, index
+        return part
 
     def __repr__(self) -> str:
         strata = "" if self._strata_labels is None else f", {len(self._strata_labels)} strata"

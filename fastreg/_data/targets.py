@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import as_choice, as_floats, require_dimensions, require_finite
-from .._base.tables import feature_names
+from .._base.checks import as_choice, as_floats, require_dimensions, require_finite, require_no_path
+from .._base.labels import label_text, places_by_name
+from .._base.tables import as_narwhals, column_labels, feature_names
 from .._base.types import Booleans, Floats
 from .families import FAMILIES, Outcome, as_family, target_names
 from .survival import Survival
@@ -18,6 +19,7 @@ def read_targets(
     omits = nan_policy != "raise" and as_choice(nan_policy, "nan_policy", ("raise", "omit"))
     if y is None:
         raise TypeError(f"{name} is required with the rows of X")
+    require_no_path(y, name)
     if isinstance(y, Survival) and family != "cox":
         raise TypeError(f'{name} is a Survival, which needs family="cox", not {family!r}')
     if len(getattr(y, "shape", ())) == 2:  # before a conversion
@@ -41,6 +43,25 @@ def read_targets(
     return Y, outcome._replace(target_names=names), outcome.family == "cox"
 
 
+def named_offset(offset: Any, outcome: Outcome) -> Any:
+    """A frame with its columns in the order of the classes, targets or tasks."""
+    given = column_labels(offset)
+    are_classes = outcome.family == "multinomial"
+    wanted = outcome.classes.tolist() if are_classes else outcome.target_names
+    if not given or not wanted:
+        return offset
+    wanted = list(map(label_text, wanted))
+    if len(given) == 1 and label_text(given[0]) not in wanted:  # it serves for all
+        return offset
+    per = "class" if are_classes else "task" if outcome.n_vectors else "target"
+    places = places_by_name(given, wanted, "offset", per, "use its to_numpy()")
+    if places is None:
+        return offset
+    if hasattr(offset, "iloc"):
+        return offset.iloc[:, places]
+    return as_narwhals(offset, "offset")[:, places].to_native()
+
+
 def as_offset(offset: Any, n_rows: int, width: int, family: str) -> Floats:
     """An offset with a column for each target or coefficient vector; one column serves for all.
 
@@ -58,7 +79,7 @@ def as_offset(offset: Any, n_rows: int, width: int, family: str) -> Floats:
 def apply_offset(Y: Floats, outcome: Outcome, offset: Any) -> tuple[Floats, Floats]:
     """Y and the offset. Squared error has it subtracted, and rows without exposure become NaN."""
     width = outcome.n_vectors or Y.shape[1] // outcome.y_width
-    offsets = as_offset(offset, len(Y), width, outcome.family)
+    offsets = as_offset(named_offset(offset, outcome), len(Y), width, outcome.family)
     if not np.isfinite(offsets).all():
         missing: Any = np.isnan(Y)
         if not FAMILIES[outcome.family].has_target_axis:

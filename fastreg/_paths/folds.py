@@ -9,6 +9,7 @@ import numpy as np
 
 from .._base.checks import as_count, as_flag
 from .._base.labels import encode_labels
+from .._base.tables import is_table
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
 from .._data.data import Data
@@ -195,8 +196,8 @@ class FoldPlan:
 def are_labels(cv: Any) -> bool:
     if isinstance(cv, list | tuple):
         return len(cv) > 0 and (np.isscalar(cv[0]) or not np.iterable(cv[0]))
-    if len(getattr(cv, "shape", ())) != 1:
-        return isinstance(cv, range)
+    if len(getattr(cv, "shape", ())) != 1:  # Arrow's columns have no shape
+        return isinstance(cv, range) or (is_table(cv) and not hasattr(cv, "shape"))
     return not (isinstance(cv, np.ndarray) and cv.dtype == object) or are_labels(list(cv[:1]))
 
 

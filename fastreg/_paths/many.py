@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from .._base.checks import MAX_DIMENSION, as_floats, as_real_array, is_compact, is_sparse, naming
 from .._base.convergence import are_suspect, warn_unconverged
-from .._base.labels import may_be_labelled
-from .._base.lazy import computed_together
+from .._base.labels import by_target, may_be_labelled
+from .._base.pairing import paired
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import Data, core_matrix, covariate_columns, require_one_target
@@ -57,9 +57,10 @@ def fit_paths(
 
     Parameters
     ----------
-    columns : sequence, optional
+    columns : sequence or mapping, optional
         For each target, a slice or the numbers of the columns that it may use, besides the
         unpenalised ones. It must hold whole `feature_groups`. Results keep all p columns.
+        A mapping or a Series goes by the names of Y's columns.
     """
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
@@ -68,7 +69,7 @@ def fit_paths(
         max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     problem = pose(X, Y, options)
-    parts = Parts(problem, columns)
+    parts = Parts(problem, by_target(columns, "columns", Y))
     with schedule(n_jobs, problem.n_targets, "path", progress) as scheduler:
         blocks, missed = solve_blocks(parts, range(problem.n_targets), scheduler)
     problem.warn(missed)
@@ -174,7 +175,9 @@ class _Batch:
     """Problems that are checked in full, so that none fails after others have been solved."""
 
     def __init__(self, Xs: Any, ys: Any, options: Options) -> None:
-        Xs, ys, weights, offsets = computed_together(Xs, ys, options.sample_weight, options.offset)
+        Xs, ys, weights, offsets = paired(
+            {"Xs": Xs, "ys": ys, "sample_weight": options.sample_weight, "offset": options.offset}
+        )
         Xs = _as_items(Xs, "Xs")
         ys = _as_items(ys, "ys", len(Xs))
         is_plain = weights is None and offsets is None and options.nan_policy == "raise"
@@ -266,7 +269,7 @@ def _check_problem(index: int, X: MatrixLike, y: Any, options: Options) -> Data:
             if np.isscalar(getattr(options, name)):
                 raise ValueError(f"{name} must have a value for each row of each problem")
         data = check_rows(X, y, options)
-        require_one_target(data.Y.shape[1] // data.outcome.y_width, "fit_paths")
+        require_one_target(data.Y.shape[1] // data.outcome.y_width, "fit_paths", options.family)
         data.require_finite()
     return data
 

@@ -1,7 +1,7 @@
 """Each target's own part of the data: the rows in which it is known, and its window of columns."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -153,9 +153,9 @@ class Parts:
 
 
 def _as_windows(columns: Any, n_targets: int) -> list[Any]:
-    if isinstance(columns, str | Mapping) or not np.iterable(columns):
+    if isinstance(columns, str) or not np.iterable(columns):
         raise TypeError(
-            "columns must be a sequence with a slice or column numbers for each target, "
+            "columns must be a sequence or mapping with a slice or column numbers for each target, "
             f"not {type(columns).__name__}"
         )
     windows = list(columns)
@@ -171,6 +171,12 @@ def _as_window(window: Any, n_features: int) -> range | Integers:
             columns = range(n_features)[window]
         except (TypeError, ValueError) as error:
             raise type(error)(f"columns has {window}, but {error}") from None
+        ends = (window.start, window.stop)[:: 1 if columns.step > 0 else -1]
+        if None not in ends and ends[0] < 0 <= ends[1]:
+            raise ValueError(
+                f"columns has {window}, whose negative end counts back from the last column: "
+                "clip the window, as in slice(max(start, 0), stop)"
+            )
         return columns if columns.step > 0 else columns[::-1]
     numbers = np.asarray(window)
     if numbers.dtype == bool and numbers.shape == (n_features,):

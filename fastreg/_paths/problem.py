@@ -77,7 +77,7 @@ def pose(
     n_rows, n_features, n_columns = shape_of(data)
     n_targets = n_columns // outcome.y_width
     if plural:
-        require_one_target(n_targets, plural)
+        require_one_target(n_targets, plural, outcome.family)
         if outcome.target_names and not outcome.n_vectors:
             outcome = outcome._replace(target_names=None)
     settings = make_settings(

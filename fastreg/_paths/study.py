@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import require_memory
-from .._base.lazy import computed_together
+from .._base.labels import by_target
+from .._base.pairing import paired
 from .._base.threads import Scheduler, split
 from .._base.types import Floats, MatrixLike
 from .._results.fits import Fit, point_fit
@@ -38,15 +39,18 @@ def plan_study(
 ) -> "Study":
     """`folding` is cv, shuffle, groups and random_state. `plural` is as for `pose`."""
     search, (cv, shuffle, groups, random_state) = as_search(options, metric, patience), folding
-    X, y, weights, offset, groups, cv = computed_together(
-        X, y, options.sample_weight, options.offset, groups, cv
+    X, y, weights, offset, groups, cv = paired(
+        {"X": X, "y" if plural else "Y": y, "sample_weight": options.sample_weight}
+        | {"offset": options.offset, "groups": groups, "cv": cv},
+        omits=options.nan_policy == "omit",
     )
     options = options._replace(
         sample_weight=weights, offset=offset, l1_ratio=search.ratios[0], relax=0.0
     )
     problem = pose(X, y, options, plural=plural, needs_rows=True)
     plan = FoldPlan(problem.rows, cv, shuffle, groups, random_state)
-    return Study(Parts(problem, columns), search, plan, is_lone=plural is not None)
+    parts = Parts(problem, by_target(columns, "columns", y))
+    return Study(parts, search, plan, is_lone=plural is not None)
 
 
 class Study:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import as_floats, require_memory
 from .._base.labels import encode_labels
-from .._base.lazy import computed_together
+from .._base.pairing import paired
 from .._base.types import Floats, Integers, MatrixLike
 from .._data.data import check_data
 from .._data.survival import Survival, as_survival
@@ -27,7 +27,8 @@ class Baseline:
     """What turns a Cox model's relative risks into survival curves. `Fit.baseline` makes one."""
 
     def __init__(self, fit: Any, X: MatrixLike, y: Any, sample_weight: Any, offset: Any) -> None:
-        X, sample_weight, offset = computed_together(X, sample_weight, offset)
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
+        X, y, sample_weight, offset = paired(given, omits=True)
         ties = y.ties if isinstance(y, Survival) else fit._outcome.ties
         y = as_survival(y, "y")
         data = check_data(
@@ -91,7 +92,7 @@ class Baseline:
 
     def _rows(self, X: MatrixLike, strata: Any, offset: Any) -> tuple[Floats, Integers]:
         """Each row's centred η, and the number of its stratum."""
-        X, strata, offset = computed_together(X, strata, offset)
+        X, strata, offset = paired({"X": X, "strata": strata, "offset": offset})
         eta = self._fit.predict(X, offset=offset, kind="link") - self._centre
         if self._strata is None:
             if strata is not None:

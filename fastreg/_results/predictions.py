@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import as_choice, as_new_rows, is_compact, is_sparse, require_finite
-from .._base.lazy import computed_together
+from .._base.pairing import paired
 from .._base.threads import split
 from .._base.types import Floats, Matrix, MatrixLike, Names, SparseArray
 from .._data.data import dense_block
 from .._data.families import FAMILIES, Outcome
-from .._data.targets import as_offset
+from .._data.targets import as_offset, named_offset
 
 _BLOCK_VALUES = 2**20
 
@@ -32,13 +32,14 @@ def predict(
         raise ValueError(f'kind="class" needs a model of classes, not family="{outcome.family}"')
     if offset is None and outcome.has_offset:
         raise ValueError("offset is required, since the model was fitted with one")
-    X, offset = computed_together(X, offset)
+    X, offset = paired({"X": X, "offset": offset})
     rows = as_new_rows(X, coef.shape[-1], names, compact=True)
     eta = linear_predictions(rows, coef, intercept)
     if n_points is not None and outcome.n_vectors:
         eta = eta.reshape(len(eta), n_points, outcome.n_vectors).transpose(0, 2, 1)
     if offset is not None:
         one_point = eta.shape[: eta.ndim - (n_points is not None)]
+        offset = named_offset(offset, outcome)
         offsets = as_offset(offset, len(eta), (*one_point, 1)[1], outcome.family)
         require_finite(np.where(np.isneginf(offsets), 0.0, offsets).reshape(one_point), "offset")
         eta += offsets.reshape(one_point + (1,) * (n_points is not None))

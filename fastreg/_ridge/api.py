@@ -15,6 +15,7 @@ from .._base.checks import (
     memory_bytes,
     require_memory,
 )
+from .._base.labels import by_target
 from .._base.threads import blas_limit, check_n_jobs
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data, count_rows
@@ -82,7 +83,7 @@ def fit_ridge(
     options = check_options(
         fit_intercept, standardize, as_factors(penalty_factor, n_features, data.feature_names)
     )
-    alphas = as_target_alphas(alpha, n_targets)
+    alphas = as_target_alphas(by_target(alpha, "alpha", y), n_targets)
     if n_jobs is None and n_rows * n_features**2 <= _SMALL_WORK:
         return solve_ridge(data, options, alphas)
     with blas_limit(check_n_jobs(n_jobs)):

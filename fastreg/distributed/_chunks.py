@@ -11,10 +11,13 @@ from dask.delayed import Delayed
 
 from .._base.checks import as_floats, as_matrix, naming
 from .._base.labels import encode_labels
-from .._base.lazy import in_order
+from .._base.lazy import in_order, require_one_shuffle
+from .._base.pairing import paired, require_one_order, row_index
 from .._base.tables import feature_names
 from .._base.threads import Scheduler, split
 from .._data.data import Data, check_data
+from .._data.families import Outcome, target_names
+from .._data.targets import named_offset
 from .._paths.options import Options
 from ._cluster import compute, one_thread, shared
 
@@ -39,8 +42,14 @@ class Chunks:
             raise TypeError("y is required with the rows of X")
         self.names = feature_names(getattr(X, "_meta", None))
         self.progress = progress
-        others = {"y": y, "sample_weight": options.sample_weight, "offset": options.offset}
-        matched = [_matching(X, *other) for other in (others | {"cv": labels}).items()]
+        offset = options.offset
+        if not dask.is_dask_collection(offset):  # its names would not reach the chunks
+            names = target_names(getattr(y, "_meta", y))
+            offset = named_offset(offset, Outcome(target_names=names))
+        others = {"y": y, "sample_weight": options.sample_weight, "offset": offset, "cv": labels}
+        require_one_shuffle([X, *others.values()])
+        require_one_order({name: row_index(value) for name, value in others.items()})
+        matched = [_matching(X, *other) for other in others.items()]
         self._parts = list(zip(_chunks(X), *matched, strict=True))
         columns = _declared_columns(X), _declared_columns(y)
         self._reading = shared([*columns, options.family, options.nan_policy])
@@ -63,6 +72,7 @@ def _read(
     x_columns, y_columns, family, nan_policy = reading
     with naming(f"chunk {number}"), one_thread() as scheduler:
         X, y = in_order(X, x_columns, "X"), in_order(y, y_columns, "y")
+        X, y, labels = paired({"X": X, "y": y, "cv": labels})
         data = check_data(
             X, y, weights, allow_empty=True, family=family, offset=offset, nan_policy=nan_policy
         )

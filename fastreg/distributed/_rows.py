@@ -183,7 +183,7 @@ def _checked_chunks(
     if options.family == "multigaussian":
         outcome = Outcome(options.family, n_vectors=width)
     else:
-        require_one_target(width, "one call for each")
+        require_one_target(width, "one call for each", options.family)
     settings = make_settings(options, chunks.n_features, None, chunks.names, outcome)
     if coef_init is not None:
         settings.layout.nonzeros(coef_init, "coef_init", chunks.names)

@@ -12,7 +12,8 @@ import dask.array as da
 import numpy as np
 
 from .._base.checks import aligned, as_flag, is_sparse, naming
-from .._base.lazy import computed_together
+from .._base.labels import by_target
+from .._base.lazy import computed_together, shuffles_of
 from .._base.threads import Scheduler, split
 from .._base.types import Floats, MatrixLike, PackedMatrix
 from .._data.data import Data
@@ -70,14 +71,16 @@ def fit_paths(
         max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     _require_rows(X, progress)
-    # Unknown sizes are NaN. Beside a frame, whose rows may be shuffled, Y is computed with it.
+    # Unknown sizes are NaN. Rows that may be shuffled are computed in one graph.
     stays = isinstance(Y, da.Array) and Y.ndim == 2 and Y.size > 0
     stays = stays and not any(hasattr(type(part), "divisions") for part in (X, sample_weight))
     stays = stays and family == "gaussian" and offset is None and nan_policy == "raise"
+    stays = stays and not shuffles_of(Y)
     X, targets, weights, offset = computed_together(
         X, np.zeros(len(Y)) if stays else Y, sample_weight, offset, compute=compute
     )
     problem = pose(X, targets, options._replace(sample_weight=weights, offset=offset))
+    columns = by_target(columns, "columns", targets)
     if stays:
         problem = problem._replace(n_targets=Y.shape[1])
         require_room_for_paths(problem.n_targets, problem.settings, options)

@@ -23,7 +23,7 @@ from .._base.checks import (
 )
 from .._base.fixed import Fixed
 from .._base.labels import held_names, text_names
-from .._base.lazy import computed_together
+from .._base.pairing import paired
 from .._base.stored import Stored
 from .._base.threads import split
 from .._base.types import Floats, MatrixLike, Names
@@ -196,7 +196,7 @@ class OnlineRidge(Fixed, Stored):
         )
 
     def _check(self, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
-        X, y, sample_weight = computed_together(X, y, sample_weight)
+        X, y, sample_weight = paired({"X": X, "y": y, "sample_weight": sample_weight})
         if (np.isscalar(y) or getattr(y, "ndim", None) == 0) and np.ndim(X) == 1:
             X, y = _as_one_row(X), [y]
         names = feature_names(X)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.checks import as_count, as_flag, as_floats, as_number, is_sparse, require_memory
 from .._base.labels import text_names
-from .._base.lazy import computed_together
+from .._base.pairing import first_index, paired
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats, MatrixLike, Names
 from .._data.data import check_data, require_one_target
@@ -93,8 +93,8 @@ def rolling_ridge(
     horizon = as_count(horizon, "horizon", 0)
     if min_periods is not None:
         min_periods = as_count(min_periods, "min_periods", 1, window or sys.maxsize)
-    X, y, sample_weight = computed_together(X, y, sample_weight)
-    index = _pandas_index(X, y)
+    X, y, sample_weight = paired({"X": X, "y": y, "sample_weight": sample_weight})
+    index = first_index(X, y)
     y, missing = _fill_missing(y, nan_policy)
     data = check_data(X, y, sample_weight)
     require_one_target(data.Y.shape[1], "one call for each")
@@ -136,13 +136,6 @@ def rolling_ridge(
             scheduler.poll(now + 1 - shown)
             shown = now + 1
     return RollingRidge(coef, intercept, prediction, text_names(data.feature_names), index)
-
-
-def _pandas_index(*containers: Any) -> Any:
-    """That of the first one that has such an index."""
-    pandas = sys.modules.get("pandas")  # nobody holds a frame without having imported it
-    kinds = (pandas.DataFrame, pandas.Series) if pandas else ()
-    return next((each.index for each in containers if isinstance(each, kinds)), None)
 
 
 def _fill_missing(y: Any, nan_policy: Any) -> tuple[Any, Any]:

@@ -52,7 +52,7 @@ def test_ridge_factors_go_by_name():
     assert_allclose(linear_model.Ridge(penalty_factor={"c": 9}).fit(FRAME, y).coef_, expected)
 
 
-@pytest.mark.parametrize("index", [[2, 1, 0], list("xyz")])
+@pytest.mark.parametrize("index", [[2, 1, 0], [7, 3, 5]])
 def test_a_series_without_any_name_goes_by_position(index):
     found = fastreg.fit(FRAME, y, 0.5, penalty_factor=pd.Series([0, 1, 5], index))
     assert_array_equal(found.coef, fastreg.fit(FRAME, y, 0.5, penalty_factor=[0, 1, 5]).coef)
