@@ -89,6 +89,9 @@ def _read_blocks(
     require(falls and not np.isnan(alphas).any(), "alpha must fall along a path")
     vectors = np.broadcast_to([own.n_vectors or 1 for own in outcomes], lengths.shape)
     points = Points(records, *_read_nonzeros(reader, counts, np.repeat(widths * vectors, lengths)))
+    if "variances" in reader:
+        require(not np.ptp(widths), "variances needs paths of one width")
+        points = points._replace(variances=_read_sizes(reader, "variances", (int(widths[0]),)))
     firsts, pointers = _pointers(lengths * vectors), points.pointers()[starts]
     intercepts = _read_finite(reader, "intercept", (int(firsts[-1]),))
     blocks = []

@@ -144,7 +144,7 @@ def test_a_file_cut_anywhere_is_named_as_truncated(tmp_path):
     [
         ("fit", {"header": None}, "not a result saved by fastreg"),
         ("fit", {"header": np.bytes_("[" * 100_000)}, "not a result saved by fastreg"),
-        ("fit", {"header": header_with("fit", version=3)}, "version 3, is newer.*upgrade"),
+        ("fit", {"header": header_with("fit", version=4)}, "version 4, is newer.*upgrade"),
         ("fit", {"header": header_with("fit", kind="Forest")}, "'Forest', is unknown"),
         ("fit", {"header": header_with("fit", feature_names=["a"])}, "a string per feature"),
         ("fit", {"gap": None}, "no array 'gap'"),

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from .types import File
 
-VERSION = 2  # the newest that is read; a file states the oldest that can hold it
+VERSION = 3  # the newest that is read; a file states the oldest that can hold it
 
 Header = dict[str, Any]
 # A list holds the consecutive parts of one vector, which is written without being joined.

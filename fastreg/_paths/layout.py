@@ -96,6 +96,8 @@ class Layout(NamedTuple):
         features, vectors = np.divmod(points.columns, np.int32(n_vectors))
         if self.order is not None:
             features = self.order[features]
+            if points.variances is not None:
+                points = points._replace(variances=points.variances[np.argsort(self.order)])
         columns = vectors * np.int32(self.n_features) + features
         if self.order is None:  # each vector's columns rise already, so a radix pass sorts them
             firsts = np.arange(len(points.records)) * n_vectors

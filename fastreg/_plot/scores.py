@@ -15,6 +15,7 @@ _METRICS = {
     "auc": "AUC",
 }
 _MOST_COUNTS = 10
+_LEGEND_ROOM = 1.4  # times its height, since a layout may yet shrink the axes
 
 
 def score_label(metric: str, family: str) -> str:
@@ -43,9 +44,18 @@ def plot_cross_validation(
     for name, alpha, style in (("alpha_1se", alpha_1se, ":"), ("alpha_min", alpha_min, "--")):
         ax.axvline(alpha, color="0.2", linestyle=style, linewidth=1, label=f"{name} = {alpha:.3g}")
     set_alpha_axis(ax, alphas)
-    ax.legend()
+    _legend_above_data(ax)
     _count_above(ax, alphas, counts)
     return ax
+
+
+def _legend_above_data(ax: Axes) -> None:
+    """Matplotlib's "best" place takes no notice of error bars, so make room above them all."""
+    legend = ax.legend(loc="upper center", fontsize="small", framealpha=1)
+    depth = ax.bbox.y1 - legend.get_window_extent().y0
+    share = min(_LEGEND_ROOM * depth / ax.bbox.height, 0.7)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(top=bottom + (top - bottom) / (1 - share), auto=None)
 
 
 def _count_above(ax: Axes, alphas: Floats, counts: dict[float, int]) -> None:

@@ -14,7 +14,7 @@ from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
 from .._data.families import GAUSSIAN, Outcome
 from .fits import Fit, OfFamily, point_fit
-from .points import Paths, Points, field_of, padded_alphas, points_arrays
+from .points import Paths, Points, field_of, padded_alphas, points_arrays, points_header
 from .predictions import predict
 from .tables import (
     checked_index,
@@ -88,7 +88,7 @@ class ElasticNetPath(OfFamily):
     def coef(self) -> Floats:
         """The coefficients as a dense (L, p) array."""
         require_dense_memory(len(self), self._width)
-        records, columns, values, _ = self._points
+        records, columns, values, *_ = self._points
         coef = np.zeros((len(self), self._width))
         coef[np.repeat(np.arange(len(self)), records["n_nonzero"]), columns] = values
         return coef.reshape(len(self), *self._vectors, self._n_features)
@@ -151,10 +151,17 @@ class ElasticNetPath(OfFamily):
         `target` picks one class by its label, or one task by its name or position. With `norms`,
         each curve is the norm of a group, or of a column over the classes or tasks. That is the
         default where there are groups, or K vectors and no `target`.
+
+        After `standardize=True`, each coefficient is multiplied by its column's standard deviation.
         """
         from .._plot.paths import plot_coefficients
 
-        coef, of = self.sparse_coef, ""
+        points, noun, of = self._points, "coefficient", ""
+        if points.variances is not None:
+            variances = points.variances[points.columns % self._n_features]
+            values = points.values * np.sqrt(np.where(variances > 0, variances, 1.0))
+            points, noun = points._replace(values=values), "standardised coefficient"
+        coef = points.sparse_coef(self._width)
         if target is not None:
             vector, label = self._find_vector(target)
             coef = coef[:, vector * self._n_features : (vector + 1) * self._n_features]
@@ -165,12 +172,12 @@ class ElasticNetPath(OfFamily):
         if not (has_groups or is_wide if norms is None else as_flag(norms, "norms")):
             if is_wide:
                 raise ValueError("norms=False needs a target: a class or task to draw")
-            return plot_coefficients(self.alphas, coef, names, ax, x, labels, f"coefficient{of}")
+            return plot_coefficients(self.alphas, coef, names, ax, x, labels, noun + of)
         terms = np.arange(self._n_features)
         if has_groups:
             names, terms = np.unique(self._outcome.group_names, return_inverse=True)
             names = names.tolist()
-        what = f"norm of a {'group' if has_groups else 'column'}'s coefficients{of}"
+        what = f"norm of a {'group' if has_groups else 'column'}'s {noun}s{of}"
         return plot_coefficients(self.alphas, _norms(coef, terms), names, ax, x, labels, what)
 
     def _find_vector(self, target: Any) -> tuple[int, Any]:
@@ -184,6 +191,9 @@ class ElasticNetPath(OfFamily):
         if target not in (classes := labels.tolist()):
             raise KeyError(f"target must be one of the classes, not {target!r}")
         return classes.index(target), f"class {target}"
+
+    def _header(self) -> dict[str, Any]:
+        return super()._header() | points_header(self._points)
 
     def _arrays(self) -> dict[str, Any]:
         return points_arrays([self._points]) | {"n_features": np.int64(self._n_features)}
@@ -272,7 +282,8 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
         # The problems of a batch are not targets, whatever their y was called.
         keeps_names = len(self._outcomes) == 1 or self._outcome.n_vectors
         outcomes = [o if keeps_names else o._replace(target_names=None) for o in self._outcomes]
-        return header | labels_entry(self._names) | describe(outcomes)
+        header |= labels_entry(self._names) | describe(outcomes)
+        return header | points_header(self._blocks[0].points)
 
     def _arrays(self) -> dict[str, Any]:
         return points_arrays([block.points for block in self._blocks]) | {

@@ -22,6 +22,7 @@ class Points(NamedTuple):
     columns: NDArray[np.int32]
     values: Floats
     intercepts: Floats | None = None  # (L, K) for K > 1; otherwise they are in the records
+    variances: Floats | None = None  # of all p columns, if the penalty saw them standardised
 
     def pointers(self) -> Integers:
         """Where each solution's non-zeros start, and where the last one's end."""
@@ -33,10 +34,11 @@ class Points(NamedTuple):
 
     def part(self, points: slice, values: slice) -> Points:
         intercepts = None if self.intercepts is None else self.intercepts[points]
-        return Points(self.records[points], self.columns[values], self.values[values], intercepts)
+        own = self.records[points], self.columns[values], self.values[values]
+        return Points(*own, intercepts, self.variances)
 
     def take(self, index: Integers) -> Points:
-        """A copy of some of the solutions."""
+        """A copy of some of the solutions, without the variances, which only a path needs."""
         records = self.records[index]
         counts = records["n_nonzero"]
         shifts = self.pointers()[index] - (np.cumsum(counts) - counts)
@@ -46,9 +48,9 @@ class Points(NamedTuple):
 
     @classmethod
     def join(cls, parts: list[Points]) -> Points:
-        fields: Any = zip(*parts, strict=True)
+        fields: Any = zip(*(part[:4] for part in parts), strict=True)
         joined: Any = (None if own[0] is None else np.concatenate(own) for own in fields)
-        return cls(*joined)
+        return cls(*joined)._replace(variances=parts[0].variances)
 
     def sparse_coef(self, n_features: int) -> SparseArray:
         from scipy.sparse import csr_array
@@ -78,9 +80,16 @@ def field_of(blocks: list[Paths], name: str) -> NDArray[Any]:
     return np.concatenate([block.points.records[name] for block in blocks])
 
 
+def points_header(points: Points) -> dict[str, Any]:
+    return {} if points.variances is None else {"version": 3}
+
+
 def points_arrays(parts: list[Points]) -> dict[str, Any]:
     fields = [*PATH_FIELDS, "n_nonzero"]
-    return {field: [points.records[field] for points in parts] for field in fields} | {
+    arrays: dict[str, Any] = {field: [own.records[field] for own in parts] for field in fields}
+    if parts[0].variances is not None:
+        arrays["variances"] = parts[0].variances
+    return arrays | {
         "intercept": [points.flat_intercepts() for points in parts],
         "coef_columns": [points.columns for points in parts],
         "coef_values": [points.values for points in parts],

@@ -208,12 +208,16 @@ class RidgePath(SpectralPath):
     def plot(
         self, ax: Axes | None = None, *, x: str = "alpha", labels: int = 10, target: int = 0
     ) -> Axes:
-        """Draw one target's coefficients against "alpha" or "norm"; name the `labels` largest."""
+        """Draw one target's coefficients against "alpha" or "norm"; name the `labels` largest.
+
+        After `standardize=True`, each is multiplied by its column's standard deviation.
+        """
         from .._plot.paths import plot_coefficients
 
         target = checked_index(target, len(self._floors))
-        coef = self._solutions(slice(target, target + 1))[0] * self._standard.multipliers
-        return plot_coefficients(self.alphas, coef, self.feature_names, ax, x, labels)
+        coef = self._solutions(slice(target, target + 1))[0] * (self._standard.multipliers > 0)
+        what = "coefficient" if (self._standard.scales == 1).all() else "standardised coefficient"
+        return plot_coefficients(self.alphas, coef, self.feature_names, ax, x, labels, what)
 
     def plot_shrinkage(self, ax: Axes | None = None, *, alpha: float | None = None) -> Axes:
         """Draw the share of each component that is kept, beside principal components' hard cut.
