@@ -18,7 +18,8 @@ from ._base.types import File, Floats, Integers, Labels, Names
 from ._data.families import Outcome
 from ._data.moments import Moments
 from ._native import core
-from ._results.descriptions import read_outcomes, read_strings
+from ._results.baseline import Baseline
+from ._results.descriptions import read_labels, read_outcomes, read_strings
 from ._results.fits import Fit
 from ._results.paths import ElasticNetPath, ElasticNetPaths
 from ._results.points import FIT_FIELDS, PATH_FIELDS, Paths, Points
@@ -31,9 +32,9 @@ if TYPE_CHECKING:
 def load(file: File) -> Any:
     """Open what a `save` method wrote, from a path or an open binary file.
 
-    Returns a `Fit`, `ElasticNetPath`, `ElasticNetPaths`, `CrossValidation`, `Moments` or
-    `online.OnlineRidge`. Nothing is unpickled. A file that is truncated, damaged, foreign or of a
-    newer format raises `ValueError`.
+    Returns a `Fit`, `ElasticNetPath`, `ElasticNetPaths`, `CrossValidation`, `Baseline`, `Moments`
+    or `online.OnlineRidge`. Nothing is unpickled. A file that is truncated, damaged, foreign or of
+    a newer format raises `ValueError`.
     """
     with archive.reading(file) as reader:
         kind = reader.header.get("kind")
@@ -132,6 +133,23 @@ def _require_target_names(outcomes: list[Outcome], targets: tuple[int, ...]) -> 
     named = (own.target_names for own in outcomes if not own.n_vectors)
     fit = all(names is None or (len(names),) == targets for names in named)
     require(fit, "target_names must be a string per target")
+
+
+def _read_baseline(reader: Reader) -> Baseline:
+    fit = _read_part(reader, "fit", "Fit")
+    require(fit.family == "cox" and not fit._has_targets, "its fit must be one Cox model")
+    entry = reader.header.get("strata")
+    strata = None if entry is None else read_labels(entry, "strata")
+    times, logs = (_read_finite(reader, name, ("E",)) for name in ("time", "log_cumulative_hazard"))
+    require(len(times), "it has no event times")
+    stratum = reader.array("stratum", "i", times.shape).astype(np.intp)
+    is_known = stratum.min() >= 0 and stratum.max() < (1 if strata is None else len(strata))
+    require(is_known and (np.diff(stratum) >= 0).all(), "stratum must count strata, in order")
+    rises = (times[1:] > times[:-1]) | (np.diff(stratum) > 0)
+    require(rises.all(), "time must rise within a stratum")
+    centre, (first, last) = _read_finite(reader, "link", ()), _read_finite(reader, "span", (2,))
+    resolution = float(_read_sizes(reader, "resolution", ()))
+    return Baseline(fit, float(centre), times, stratum, logs, strata, (first, last), resolution)
 
 
 def _read_moments(reader: Reader) -> Moments:
@@ -271,6 +289,7 @@ _READERS: dict[str, Callable[[Reader], Any]] = {
     "ElasticNetPath": _read_path,
     "ElasticNetPaths": _read_paths,
     "CrossValidation": lambda reader: read_cross_validation(reader, _read_part),
+    "Baseline": _read_baseline,
     "Moments": _read_moments,
     "OnlineRidge": _read_online,
 }

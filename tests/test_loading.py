@@ -70,6 +70,7 @@ def use(result):
             if coef.shape[-1] < 1000:
                 view(result)
                 kind = "response" if result.classes is None else "class"
+                kind = "link" if result.family == "cox" else kind  # whose risks may be refused
                 result.predict(np.ones((2, result.coef.shape[-1])), offset=0.0, kind=kind)
                 result.save(io.BytesIO())
 

@@ -55,6 +55,8 @@ def check_data(
     n_rows, offsets, has_gaps = matrix.shape[0], None, False
     weights = as_weights(sample_weight, n_rows, allow_all_zero=allow_empty)
     Y, outcome, one_target = read_targets(y, y_name, n_rows, weights, family, nan_policy)
+    if outcome.family == "cox" and weights is not None and np.ptp(weights):
+        outcome = outcome._replace(baseline_needs=(*outcome.baseline_needs, "sample_weight"))
     if offset is not None:
         require_same_order(_unnamed_columns(y), _unnamed_columns(offset), "offset", y_name)
         Y, offsets = apply_offset(Y, outcome, offset)

@@ -19,6 +19,7 @@ COUNTS_ADVICE = (
     "For counts of failures and successes, pass y = successes / trials and sample_weight=trials"
 )
 _OF_MEANS = "deviance", "mse", "mae"
+BASELINE_NEEDS = "start", "strata", "sample_weight"
 
 
 class Outcome(NamedTuple):
@@ -31,6 +32,7 @@ class Outcome(NamedTuple):
     ties: str | None = None
     target_names: Names = None  # of the targets, or of the K tasks
     feature_groups: Any = None  # an array of a label per column
+    baseline_needs: tuple[str, ...] = ()  # those of BASELINE_NEEDS that Cox's training rows had
 
     @property
     def group_names(self) -> list[str]:
@@ -133,7 +135,10 @@ def _read_many_classes(y: Any, name: str, counted: Booleans | None) -> tuple[Flo
 
 def _read_survival(y: Any, name: str, counted: Booleans | None) -> tuple[Floats, Outcome]:
     survival = as_survival(y, name)
-    return survival._risk_sets(), Outcome("cox", ties=survival.ties)
+    first = np.fmin.reduce(survival.time, initial=np.inf)
+    enters_late = survival.start is not None and bool((survival.start >= first).any())
+    needs = ("start",) * enters_late + ("strata",) * bool(survival._stratum.any())
+    return survival._risk_sets(), Outcome("cox", ties=survival.ties, baseline_needs=needs)
 
 
 def _read_classes(y: Any, name: str, counted: Booleans | None) -> tuple[NDArray[Any], Floats]:

@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import as_choice, as_floats, as_vector
+from .._base.checks import as_choice, as_floats, as_vector, naming
 from .._base.labels import encode_labels
 from .._base.lazy import source_of
 from .._base.pairing import first_index, paired
 from .._base.types import Booleans, Floats, Integers, KeepsRows
 
 TIES = ("efron", "breslow")
+_TIED_SHARE, _TIED_ULPS = 1e-11, 4  # of the range of the times, and of one time
 
 
 class Survival(KeepsRows):
     """The `y` of `family="cox"`. A row is at risk on (start, time]; only the order of times counts.
+
+    Times that differ only by rounding are tied.
 
     Parameters
     ----------
@@ -96,18 +99,28 @@ class Survival(KeepsRows):
         strata = "" if self._strata_labels is None else f", {len(self._strata_labels)} strata"
         return f"Survival({len(self)} rows, {self.event.sum()} events{strata}, ties={self.ties!r})"
 
+    def _ranked(self) -> tuple[Floats, Integers, Integers | None, float]:
+        """The distinct times, the places of the rows' ends and starts there, and the resolution."""
+        given = np.array([self.time] if self.start is None else [self.time, self.start])
+        given[:, self._missing] = np.nan
+        times, places = np.unique(given.ravel(), return_inverse=True)
+        finite = times[np.isfinite(times)]
+        resolution = float(np.ptp(_TIED_SHARE * finite)) if len(finite) else 0.0
+        is_first = _begin_runs(times, resolution)
+        ranks = (np.cumsum(is_first) - 1)[places].reshape(given.shape)
+        # However short a row is, it is at risk at its own end.
+        starts = None if self.start is None else np.minimum(ranks[1], ranks[0] - 1)
+        return times[is_first], ranks[0], starts, resolution
+
     def _risk_sets(self) -> Floats:
         """For each row: its event, and the first and last event times at which it is at risk.
 
         Event times are numbered in order, stratum after stratum. A missing row is all NaN.
         """
         n_rows = len(self)
-        times = self.time if self.start is None else np.concatenate([self.time, self.start])
-        ranks: Integers = np.unique(times, return_inverse=True)[1] + 1
+        times, ends, entries, _ = self._ranked()
         origins = self._stratum.astype(np.int64) * (len(times) + 1)
-        stops, starts = origins + ranks[:n_rows], origins
-        if self.start is not None:
-            starts = origins + ranks[n_rows:]
+        stops, starts = origins + ends, origins + (-1 if entries is None else entries)
         event_times = np.unique(stops[self.event & ~self._missing])
         Y = np.empty((n_rows, 3), order="F")
         Y[:, 0] = self.event
@@ -117,20 +130,63 @@ class Survival(KeepsRows):
         return Y
 
 
+def are_tied(earlier: Any, later: Any, resolution: float) -> Any:
+    """Whether times differ only by rounding, which whole numbers never do."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        ulp = np.spacing(np.maximum(abs(earlier), abs(later)))
+        is_near = later - earlier <= np.maximum(resolution, _TIED_ULPS * ulp)
+    return is_near & ((earlier != np.floor(earlier)) | (later != np.floor(later)))
+
+
+def _begin_runs(times: Floats, resolution: float) -> Booleans:
+    """Which of some rising times are not tied to the first time of the run before them."""
+    is_first = np.ones(len(times), bool)
+    is_first[1:] = ~are_tied(times[:-1], times[1:], resolution)
+    if is_first.all():
+        return is_first
+    # Neighbours can be tied all along a chain whose ends are not.
+    firsts = np.flatnonzero(is_first)
+    ends, later = np.append(firsts[1:], len(times)), np.flatnonzero(~is_first)
+    chains = np.searchsorted(firsts, later) - 1
+    for chain in np.unique(chains[~are_tied(times[firsts[chains]], times[later], resolution)]):
+        first = int(firsts[chain])
+        for place in range(first + 1, ends[chain]):
+            if not are_tied(times[first], times[place], resolution):
+                is_first[place], first = True, place
+    return is_first
+
+
 def as_survival(y: Any, name: str) -> Survival:
-    """A structured array has the event, then the time, unless only its second field is boolean."""
+    """A structured array has the event, then the time, unless only the other order makes sense."""
     if isinstance(y, Survival):
         return y
     fields = y.dtype.names if isinstance(y, np.ndarray) else None
-    if not fields or len(fields) != 2:
+    if not fields:
         raise TypeError(
             f'{name} must be a fastreg.Survival for family="cox", or a structured array of event '
-            f"and time, not {type(y).__name__}"
+            f"and time, not {type(y).__name__}: pass fastreg.Survival(time, event)"
+        )
+    if len(fields) != 2 or "index" in fields:
+        hint = ", or leave out the index with to_records(index=False)" * (
+            isinstance(y, np.recarray) and (len(fields) == 3 or "index" in fields)
+        )
+        raise TypeError(
+            f"{name} must have just two fields, an event and a time, but has "
+            f"{', '.join(map(repr, fields))}: pass fastreg.Survival(time, event){hint}"
         )
     event, time = fields
-    if y.dtype[event].kind != "b" and (y.dtype[time].kind == "b" or event.lower() == "time"):
+    if y.dtype[event].kind != "b" and (
+        y.dtype[time].kind == "b"
+        or event.lower() == "time"
+        or (_are_flags(y[time]) and not _are_flags(y[event]))
+    ):
         event, time = time, event
-    return Survival(y[time], y[event])
+    with naming(f"{name}, read as the event {event!r} and the time {time!r}"):
+        return Survival(y[time], y[event])
+
+
+def _are_flags(values: Any) -> bool:
+    return values.dtype.kind in "iuf" and bool(np.isin(values[~np.isnan(values)], (0, 1)).all())
 
 
 def _rounds_to_ties(given: Any, floats: Floats) -> bool:

@@ -22,11 +22,13 @@ def predict_held_out(
 ) -> Floats:
     """The mean that each row's folds predict, (n, T or K), from what `FoldWalk.pick` gave.
 
-    Squared error's offset is not in it.
+    Squared error's offset is not in it. Cox's risks are relative to the training rows' mean η.
     """
     data, folds = samples.problem.rows, samples.folds
     width = len(targets) * samples.problem.settings.n_vectors
-    if samples.keeps_links:
+    if data.outcome.family == "cox":
+        links = _centred_links(samples, picks, scheduler)
+    elif samples.keeps_links:
         links = [pick.reshape(width, -1).T for pick in picks]
     else:
         links = _links(samples, picks, scheduler)
@@ -66,10 +68,9 @@ def _mean(data: Data, eta: Floats) -> Floats:
     return means
 
 
-def _links(samples: Samples, picks: list[Floats], scheduler: Scheduler) -> list[Floats]:
-    """η on each fold's test rows, without the offset, from coefficients in the core's order."""
-    (_, settings, n_rows, p, _), tests = samples.problem, samples.folds.tests
-    X: Any = samples.problem.rows.X
+def _models(samples: Samples, picks: list[Floats]) -> tuple[Floats, Floats]:
+    """Each fold's coefficients in X's order, (folds, T or K, p), and its intercepts."""
+    (_, settings, _, p, _), tests = samples.problem, samples.folds.tests
     K, both = settings.n_vectors, np.array(picks)
     intercepts = both[..., p * K :].reshape(len(tests), -1)
     coef = (
@@ -77,6 +78,36 @@ def _links(samples: Samples, picks: list[Floats], scheduler: Scheduler) -> list[
     )
     if settings.order is not None:
         coef = coef[..., np.argsort(settings.order)]
+    return coef, intercepts
+
+
+def _centred_links(samples: Samples, picks: list[Floats], scheduler: Scheduler) -> list[Floats]:
+    """η on each fold's test rows, less its weighted mean on the training rows.
+
+    Without an intercept, η has a level of its own in each fold, which would swamp the pooled risks.
+    """
+    from scipy.sparse import csr_array
+
+    assert not samples.keeps_links
+    data, (coef, _) = samples.problem.rows, _models(samples, picks)
+
+    def by_fold(fold: int) -> Floats:
+        scheduler.poll()
+        train, test = (sample.rows for sample in samples.folds.split(fold))
+        eta = linear_predictions(data.X, csr_array(coef[fold]), 0.0)
+        if data.offsets is not None:
+            eta += data.offsets
+        weights = None if data.weights is None else data.weights[train]
+        return eta[test] - np.average(eta[train, 0], weights=weights)
+
+    return scheduler.map(by_fold, range(len(coef)))
+
+
+def _links(samples: Samples, picks: list[Floats], scheduler: Scheduler) -> list[Floats]:
+    """η on each fold's test rows, without the offset."""
+    (_, _, n_rows, p, _), tests = samples.problem, samples.folds.tests
+    X: Any = samples.problem.rows.X
+    coef, intercepts = _models(samples, picks)
     is_array = isinstance(X, np.ndarray)
     height = _PIECE_VALUES // p + 64 if is_array else n_rows
 

@@ -15,40 +15,44 @@ from numpy.typing import NDArray
 from .._base.checks import as_floats, require_memory
 from .._base.labels import encode_labels
 from .._base.pairing import paired
-from .._base.types import Floats, Integers, MatrixLike
+from .._base.stored import Stored
+from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import check_data
-from .._data.survival import Survival, as_survival
+from .._data.survival import Survival, are_tied, as_survival
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
-class Baseline:
-    """What turns a Cox model's relative risks into survival curves. `Fit.baseline` makes one."""
+class Baseline(Stored):
+    """What turns a Cox model's relative risks into survival curves. `Fit.baseline` makes one.
 
-    def __init__(self, fit: Any, X: MatrixLike, y: Any, sample_weight: Any, offset: Any) -> None:
-        given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
-        X, y, sample_weight, offset = paired(given, omits=True)
-        ties = y.ties if isinstance(y, Survival) else fit._outcome.ties
-        y = as_survival(y, "y")
-        data = check_data(
-            X, y, sample_weight, family="cox", offset=offset, nan_policy="omit", compact=True
-        )
-        weights = np.ones(len(y)) if data.weights is None else data.weights
-        rows = np.flatnonzero(weights)
-        weights = weights[rows] / weights.max()
-        eta = fit.predict(X, offset=data.offsets, kind="link")[rows]
-        self._fit, self._centre = fit, np.average(eta, weights=weights)
-        events, firsts, lasts = data.Y[rows].T.astype(np.intp)
-        dying, log_hazard = _log_hazards(
-            events == 1, firsts, lasts, weights, eta - self._centre, ties == "efron"
-        )
-        # One entry for each event time, in order, stratum after stratum.
-        self._times, self._stratum = y.time[rows[dying]], y._stratum[rows[dying]]
-        self._log_cumulative = _accumulate_within(log_hazard, self._stratum)
-        self._strata = y._strata_labels
-        entry = y.time if y.start is None else y.start[np.isfinite(y.start)]
-        self._span = np.nanmin(entry, initial=0.0), y.time[rows].max()
+    It keeps the fit and the hazard at each event time, but none of the training rows.
+    """
+
+    _kind = "Baseline"
+    _resolution = 0.0  # see `are_tied`
+
+    def __init__(
+        self,
+        fit: Any,
+        centre: float,
+        times: Floats,
+        stratum: Integers,
+        log_cumulative: Floats,
+        strata: NDArray[Any] | None,
+        span: tuple[float, float],
+        resolution: float,
+    ) -> None:
+        self._fit, self._centre, self._strata = fit, centre, strata
+        # One entry for each event time, in order, stratum after stratum. They hold at η = centre.
+        self._times, self._stratum, self._log_cumulative = times, stratum, log_cumulative
+        self._span, self._resolution = span, resolution
+
+    @property
+    def feature_names(self) -> Names:
+        return self._fit.feature_names
 
     def survival(self, X: MatrixLike, times: Any, strata: Any = None, offset: Any = None) -> Floats:
         """The probability that each row lasts beyond each of `times`, of shape (n, len(times)).
@@ -59,6 +63,20 @@ class Baseline:
         if times.ndim != 1 or np.isnan(times).any():
             raise ValueError("times must be a sequence of numbers, with none missing")
         return self._curves(*self._rows(X, strata, offset), times)
+
+    def to_frame(self) -> DataFrame:
+        """A pandas table with a row per event time, and a `stratum` where there are strata.
+
+        `cumulative_hazard` and `survival` hold where η is `link`, the training rows' mean. At any
+        other η, survival is `survival ** exp(η - link)`.
+        """
+        import pandas as pd
+
+        strata = {} if self._strata is None else {"stratum": self._strata[self._stratum]}
+        with np.errstate(over="ignore"):
+            hazard = np.exp(self._log_cumulative)
+        curve = {"time": self._times, "cumulative_hazard": hazard, "survival": np.exp(-hazard)}
+        return pd.DataFrame({**strata, **curve, "link": self._centre})
 
     def plot(
         self,
@@ -112,7 +130,11 @@ class Baseline:
         distinct, ranks = np.unique(self._times, return_inverse=True)
         used, own = np.unique(strata, return_inverse=True)
         keys = self._stratum * len(distinct) + ranks
-        wanted = used[:, None] * len(distinct) + np.searchsorted(distinct, times, "right")
+        passed = np.searchsorted(distinct, times, "right")
+        # A time that is tied to the next event has reached it, unless it is an event's own.
+        padded = np.r_[np.nan, distinct, np.nan]
+        passed += (padded[passed] != times) & are_tied(times, padded[passed + 1], self._resolution)
+        wanted = used[:, None] * len(distinct) + passed
         latest = np.searchsorted(keys, wanted) - 1
         has_begun = (latest >= 0) & (self._stratum[latest] == used[:, None])
         table = np.where(has_begun, self._log_cumulative[latest], -np.inf)[own]
@@ -121,9 +143,67 @@ class Baseline:
             np.exp(table, out=table)
         return np.exp(np.negative(table, out=table), out=table)
 
+    def _header(self) -> dict[str, Any]:
+        from .descriptions import write_labels
+
+        strata = None if self._strata is None else write_labels(self._strata, "stratum")
+        return {"kind": self._kind, "version": 3, "strata": strata}
+
+    def _parts(self) -> dict[str, Stored]:
+        return {"fit": self._fit}
+
+    def _arrays(self) -> dict[str, Any]:
+        return {
+            "time": self._times,
+            "stratum": self._stratum.astype(np.int64),
+            "log_cumulative_hazard": self._log_cumulative,
+            "link": np.float64(self._centre),
+            "span": np.array(self._span),
+            "resolution": np.float64(self._resolution),
+        }
+
     def __repr__(self) -> str:
         strata = "" if self._strata is None else f", {len(self._strata)} strata"
         return f"Baseline({len(self._times)} event times{strata})"
+
+
+def estimate_baseline(fit: Any, X: MatrixLike, y: Any, sample_weight: Any, offset: Any) -> Baseline:
+    given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
+    X, y, sample_weight, offset = paired(given, omits=True)
+    ties = y.ties if isinstance(y, Survival) else fit._outcome.ties
+    y = as_survival(y, "y")
+    _require_as_fitted(fit._outcome.baseline_needs, y, sample_weight)
+    data = check_data(
+        X, y, sample_weight, family="cox", offset=offset, nan_policy="omit", compact=True
+    )
+    weights = np.ones(len(y)) if data.weights is None else data.weights
+    rows = np.flatnonzero(weights)
+    weights = weights[rows] / weights.max()
+    eta = fit.predict(X, offset=data.offsets, kind="link")[rows]
+    centre = np.average(eta, weights=weights)
+    events, firsts, lasts = data.Y[rows].T.astype(np.intp)
+    dying, log_hazard = _log_hazards(
+        events == 1, firsts, lasts, weights, eta - centre, ties == "efron"
+    )
+    times, ends, _, resolution = y._ranked()
+    stratum = y._stratum[rows[dying]]
+    entry = y.time if y.start is None else y.start[np.isfinite(y.start)]
+    span = np.nanmin(entry, initial=0.0), y.time[rows].max()
+    return Baseline(
+        fit, centre, times[ends[rows[dying]]], stratum, _accumulate_within(log_hazard, stratum),
+        y._strata_labels, span, resolution,
+    )  # fmt: skip
+
+
+def _require_as_fitted(needs: tuple[str, ...], y: Survival, sample_weight: Any) -> None:
+    if "sample_weight" in needs and sample_weight is None:
+        raise ValueError("sample_weight is required, since the model was fitted with weights")
+    for part in "strata", "start":
+        if part in needs and getattr(y, part) is None:
+            raise ValueError(
+                f"y must have {part}, since the model was fitted with {part}: "
+                f"pass fastreg.Survival(time, event, {part}=...)"
+            )
 
 
 def _log_hazards(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._base.archive import Header, require
 from .._base.checks import MAX_DIMENSION
 from .._base.types import Names
-from .._data.families import FAMILIES, Outcome
+from .._data.families import BASELINE_NEEDS, FAMILIES, Outcome
 from .._data.survival import TIES
 
 _NUMPY_TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]")
@@ -32,6 +32,8 @@ def describe(outcomes: Sequence[Outcome]) -> Header:
 
 
 def _least_version(outcomes: Sequence[Outcome]) -> int:
+    if any(own.baseline_needs for own in outcomes):
+        return 3
     return 2 if any(own.family != "gaussian" or own.has_offset for own in outcomes) else 1
 
 
@@ -39,13 +41,14 @@ def _entry(outcome: Outcome) -> Header:
     defaults = Outcome._field_defaults
     entry = outcome._asdict()
     if outcome.classes is not None:
-        entry["classes"] = _write_classes(outcome.classes)
+        entry["classes"] = write_labels(outcome.classes, "class")
     if outcome.feature_groups is not None:
         entry["feature_groups"] = outcome.group_names
     return {key: value for key, value in entry.items() if value != defaults[key]}
 
 
-def _write_classes(classes: NDArray[Any]) -> Header:
+def write_labels(classes: NDArray[Any], each: str) -> Header:
+    """Sorted labels, `each` of which is a "class" or a "stratum"."""
     kind, values = classes.dtype.kind, classes.tolist()
     if _NUMPY_TYPES.fullmatch(classes.dtype.name):
         values = classes.astype(np.int64).tolist() if kind in "mM" else values
@@ -54,16 +57,17 @@ def _write_classes(classes: NDArray[Any]) -> Header:
         return {"type": "bytes", "values": [value.decode("latin-1") for value in values]}
     if all(type(value) is datetime.date for value in values):
         return {"type": "date", "values": [value.isoformat() for value in values]}
-    return {"type": "str" if kind == "U" else "object", "values": list(map(_as_json, values))}
+    values = [_as_json(value, each) for value in values]
+    return {"type": "str" if kind == "U" else "object", "values": values}
 
 
-def _as_json(label: Any) -> Any:
+def _as_json(label: Any, each: str) -> Any:
     label = label.item() if isinstance(label, np.bool_ | np.number | np.str_) else label
     if type(label) is tuple:
-        return list(map(_as_json, label))
+        return [_as_json(part, each) for part in label]
     if type(label) not in (bool, int, float, str):
         raise TypeError(
-            f"a class of type {type(label).__name__} cannot be saved: fit labels that are text, "
+            f"a {each} of type {type(label).__name__} cannot be saved: fit labels that are text, "
             "numbers, dates or tuples of text and numbers, or pickle the result"
         )
     return label
@@ -76,7 +80,8 @@ def read_outcomes(header: Header, widths: Sequence[int] | NDArray[Any]) -> list[
     require(is_list, "models must have an entry for each path, or one for all")
     outcomes = list(map(_read_entry, entries, np.split(np.asarray(widths), len(entries))))
     require(len({own.family for own in outcomes}) == 1, "its models must be of one family")
-    require(_least_version(outcomes) <= header["version"], "its model needs version 2")
+    version = _least_version(outcomes)
+    require(version <= header["version"], f"its model needs version {version}")
     return outcomes
 
 
@@ -88,12 +93,16 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     require(known, f"its family, {family!r}, is unknown to this release; upgrade fastreg")
     require(isinstance(outcome.has_offset, bool), "has_offset must be true or false")
     require(outcome.ties in (TIES if family == "cox" else [None]), f"ties does not suit {family}")
+    needs = outcome.baseline_needs
+    allowed = BASELINE_NEEDS if family == "cox" else ()
+    suits = isinstance(needs, list | tuple) and all(need in allowed for need in needs)
+    require(suits, f"baseline_needs does not suit {family}")
     if family in ("multinomial", "multigaussian"):
         in_range = type(n_vectors) is int and 1 <= n_vectors <= MAX_DIMENSION // widths.max()
         require(in_range, "n_vectors must be positive, with under 2**31 coefficients in all")
     else:
         require(n_vectors is None, f"n_vectors does not suit {family}")
-    classes = None if outcome.classes is None else _read_classes(outcome.classes)
+    classes = None if outcome.classes is None else read_labels(outcome.classes, "classes")
     wanted = {"binomial": 2, "multinomial": n_vectors}.get(family)
     found = None if classes is None else len(classes)
     require(found == wanted, f"it has {found or 'no'} classes, but needs {wanted or 'none'}")
@@ -102,22 +111,23 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     count = n_vectors or (len(names) if isinstance(names, list) else 0)
     return outcome._replace(
         classes=classes,
+        baseline_needs=tuple(needs),
         target_names=read_strings(names, count, "target_names", "target"),
         feature_groups=None if groups is None else np.array(groups, object),
     )
 
 
-def _read_classes(entry: Any) -> NDArray[Any]:
+def read_labels(entry: Any, name: str) -> NDArray[Any]:
     is_whole = isinstance(entry, dict) and isinstance(entry.get("values"), list)
-    require(is_whole, "classes must have a type and values")
+    require(is_whole, f"{name} must have a type and values")
     try:
         with np.errstate(all="ignore"):
             classes = _as_array(entry.get("type"), entry["values"])
-        faithful = classes.ndim == 1 and _write_classes(classes)["values"] == entry["values"]
+        faithful = classes.ndim == 1 and write_labels(classes, name)["values"] == entry["values"]
         rises = faithful and (classes[:-1] < classes[1:]).all()
     except (AttributeError, OverflowError, RecursionError, TypeError, ValueError):
         rises = False
-    require(rises, "classes must be distinct, sorted and of their stated type")
+    require(rises, f"{name} must be distinct, sorted and of their stated type")
     return classes
 
 

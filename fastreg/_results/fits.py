@@ -112,12 +112,15 @@ class Fit(OfFamily):
     def baseline(
         self, X: MatrixLike, y: Any, sample_weight: Any = None, offset: Any = None
     ) -> Baseline:
-        """A Cox model's baseline hazard, from its training rows. It leaves out a missing y."""
-        from .baseline import Baseline
+        """A Cox model's baseline hazard, from its training rows. It leaves out a missing y.
+
+        The weights, offset, strata and starts that the fit had must be given again.
+        """
+        from .baseline import estimate_baseline
 
         if self.family != "cox":
             raise ValueError(f'baseline needs a model of family="cox", not "{self.family}"')
-        return Baseline(self, X, y, sample_weight, offset)
+        return estimate_baseline(self, X, y, sample_weight, offset)
 
     @property
     def _has_targets(self) -> bool:

@@ -13,6 +13,7 @@ from .._data.families import FAMILIES, Outcome
 from .._data.targets import as_offset, named_offset
 
 _BLOCK_VALUES = 2**20
+_LEAST_LOG, _MOST_LOG = np.log([np.finfo(float).tiny, np.finfo(float).max])
 
 
 def predict(
@@ -45,7 +46,22 @@ def predict(
         eta += offsets.reshape(one_point + (1,) * (n_points is not None))
     if kind == "class":
         return outcome.classes[eta.argmax(axis=1) if outcome.n_vectors else (eta > 0).astype(int)]
-    return eta if kind == "link" else FAMILIES[outcome.family].mean(eta)
+    if kind == "link":
+        return eta
+    if outcome.family == "cox":
+        _require_relative_risks(eta)
+    return FAMILIES[outcome.family].mean(eta)
+
+
+def _require_relative_risks(eta: Floats) -> None:
+    """Only ratios of risks have a meaning, and those of infinities or zeros are lost."""
+    if (is_lost := (eta < _LEAST_LOG) | (eta > _MOST_LOG)).any():
+        place = tuple(np.argwhere(is_lost)[0])
+        raise ValueError(
+            f"the relative risk of row {place[0]}, exp({eta[place]:.6g}), would "
+            f'{"overflow" if eta[place] > 0 else "vanish"}: use kind="link" for its logarithm, '
+            "or centre the columns that have large means"
+        )
 
 
 def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) -> Floats:

@@ -1,6 +1,7 @@
 """Survival curves, against R's `survfit` and against sums over each risk set."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -92,3 +93,77 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+FULL = {"start": R["start"], "strata": R["stratum"], "sample_weight": R["w"]}
+WAYS = {
+    "fit": lambda y, w: fastreg.fit(X, y, 0.01, family="cox", sample_weight=w),
+    "path": lambda y, w: reloaded(fastreg.fit_path(X, y, family="cox", sample_weight=w))[9],
+    "cv": lambda y, w: fastreg.cv_path(X, y, family="cox", sample_weight=w, alphas=[0.1]).best,
+    "batch": lambda y, w: reloaded(
+        fastreg.fit_batch([X, X], [PLAIN, y], family="cox", sample_weight=[None, w], alphas=2)
+    )[1][1],
+}
+
+
+def rows_with(sample_weight=None, **parts):
+    return fastreg.Survival(R["stop"], R["event"], **parts), sample_weight
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_what_the_fit_had_must_be_given_again(way):
+    made = WAYS[way](*rows_with(**FULL))
+    for fit in made, reloaded(made), pickle.loads(pickle.dumps(made)):
+        assert len(fit.baseline(X, *rows_with(**FULL)).to_frame())
+        for part in FULL:
+            with pytest.raises(ValueError, match=f"{part}.*since the model was fitted with"):
+                fit.baseline(X, *rows_with(**FULL | {part: None}))
+
+
+def test_equal_weights_one_stratum_and_early_starts_are_not_needed():
+    fit = WAYS["fit"](*rows_with(np.full(40, 2), strata=np.zeros(40), start=np.full(40, -1)))
+    expected = WAYS["fit"](PLAIN, None).baseline(X, PLAIN).survival(X, 3)
+    assert_allclose(fit.baseline(X, PLAIN).survival(X, 3), expected)
+
+
+@pytest.mark.parametrize("y", [PLAIN, NAMED])
+def test_a_saved_baseline_and_its_table_give_the_same_curves(y):
+    frame, stratum = pd.DataFrame(X + 50).add_prefix("c"), None if y.strata is None else "b"
+    fit = fastreg.fit(frame, y, 0.01, family="cox", offset=R["o"])
+    baseline = fit.baseline(frame, y, offset=R["o"])
+    loaded, table = reloaded(baseline), baseline.to_frame()
+    pd.testing.assert_frame_equal(loaded.to_frame(), table)
+    assert loaded.feature_names == ("c0", "c1", "c2", "c3") and repr(loaded) == repr(baseline)
+    own = table[table.stratum == stratum] if stratum else table
+    curves = loaded.survival(frame, own.time, stratum, offset=0)
+    assert_array_equal(curves, baseline.survival(frame, own.time, stratum, offset=0))
+    risks = np.exp(fit.predict(frame, offset=0, kind="link")[:, None] - own.link.to_numpy())
+    assert_allclose(curves, own.survival.to_numpy() ** risks)
+    assert_allclose(curves, np.exp(-own.cumulative_hazard.to_numpy() * risks))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("time", np.flip, "time must rise"),
+        ("stratum", np.flip, "stratum must count"),
+        ("stratum", lambda stratum: stratum + 1, "stratum must count"),
+        ("log_cumulative_hazard", lambda logs: logs * np.nan, "holds NaN"),
+        ("span", lambda span: span[:1], "span has shape"),
+        ("resolution", np.negative, "resolution is negative"),
+    ],
+)
+def test_a_damaged_baseline_is_refused(name, change, message, tmp_path):
+    WAYS["fit"](NAMED, None).baseline(X, NAMED).save(file := tmp_path / "baseline.npz")
+    with np.load(file) as saved:
+        arrays = dict(saved)
+    np.savez(file, **arrays | {name: change(arrays[name])})
+    with pytest.raises(ValueError, match=message):
+        fastreg.load(file)
+
+
+def test_a_baseline_pickled_by_the_second_release():
+    old = pickle.loads((Path(__file__).parents[1] / "saved/v0.2.0-baseline.pickle").read_bytes())
+    expected = WAYS["fit"](NAMED, None).baseline(X, NAMED).survival(X, R["times"], "a")
+    for baseline in old, reloaded(old):
+        assert_allclose(baseline.survival(X, R["times"], "a"), expected, atol=1e-4)

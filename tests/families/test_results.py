@@ -115,10 +115,3 @@ def test_a_fit_of_several_targets_is_indexed_by_name_or_position(make):
     numbered = make(TARGETS.set_axis([1, 0], axis=1))
     assert numbered.target_names is None
     assert_array_equal(numbered[1].coef, fit.coef[1])
-
-
-def test_a_relative_risk_may_overflow_quietly_but_its_link_does_not():
-    model = plain_model("cox")
-    fit = model.call(fastreg.fit, 0.01)
-    far = 1e6 * np.sign(fit.coef)[None]
-    assert np.isinf(fit.predict(far)) and np.isfinite(fit.predict(far, kind="link"))

@@ -58,6 +58,9 @@ def by_hand(model, pairs, alphas, **options):
 def assert_as_by_hand(model, pairs, result, **options):
     links, scores = by_hand(model, pairs, result.alphas, **options)
     assert_allclose(result.score, scores, rtol=2e-4)
+    if model.family == "cox":
+        for eta, (train, _) in zip(links, pairs, strict=True):
+            eta -= np.average(eta[:, train], 1, model.shares[train], keepdims=True)
     best = result.score_mean.argmin()
     assert result.alpha_min == result.alphas[best]
     tested = np.array([np.isin(np.arange(len(model.X)), test) for _, test in pairs])
