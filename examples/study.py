@@ -39,7 +39,7 @@ def simulate(bed):
 def analyse(bed, covariates, expression, places):
     G = fastreg.Genotypes.open(bed, covariates)
     columns = places + covariates.shape[1]  # covariates come first, and are in every window
-    windows = [slice(column - WINDOW, column + WINDOW) for column in columns]
+    windows = [slice(max(column - WINDOW, 0), column + WINDOW) for column in columns]
     return fastreg.cv_paths(
         G, expression, columns=windows, l1_ratio=0.5, nan_policy="omit", cv=5, patience=10
     )

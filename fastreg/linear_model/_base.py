@@ -36,8 +36,17 @@ from ._sklearn import check_params
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
+class ScoresTogether:
+    """Makes `score` compute Dask collections in one graph, as `fit` does."""
+
+    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Any:
+        """scikit-learn's score: R², the accuracy, or the share of deviance explained."""
+        X, y, sample_weight = computed_together(X, y, sample_weight)
+        return super().score(X, y, sample_weight=sample_weight)  # type: ignore[misc]
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class FurtherKeywords:
+class FurtherKeywords(ScoresTogether):
     """As dataclasses, estimators store their arguments untouched, as scikit-learn requires."""
 
     fit_intercept: bool = True
@@ -192,7 +201,7 @@ def fitted_names(estimator: Any) -> Names:
     return getattr(estimator, "_column_labels", None)
 
 
-class ReadsTables:
+class ReadsTables(ScoresTogether):
     """Makes `predict` read frames as `fit` does."""
 
     coef_: Any

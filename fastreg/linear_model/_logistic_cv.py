@@ -103,6 +103,12 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
             self._use_legacy_layout(has_ratios=listed is not None)
         return self
 
+    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None, **score_params: Any) -> Any:
+        """The score that `scoring` names. `score_params` are routed to the scorer."""
+        X, y, weights, *routed = computed_together(X, y, sample_weight, *score_params.values())
+        params = dict(zip(score_params, routed, strict=True))
+        return linear_model.LogisticRegressionCV.score(self, X, y, sample_weight=weights, **params)
+
     def _argument(self, name: str) -> Any:
         value = getattr(self, name)
         if isinstance(value, str) and value == "warn":

@@ -82,6 +82,20 @@ def test_what_was_made_from_a_shuffle_is_made_again_with_the_call():
     assert_allclose(pickle.loads(pickle.dumps(y)).time, y.time)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "name", ["Lasso", "RidgeCV", "PoissonRegressor", "LogisticRegression", "LogisticRegressionCV"]
+)
+def test_an_estimator_scores_a_shuffled_frame(name):
+    def rows(t):
+        return t[["x", "z"]], 10 * (t.y > 0).astype(int), t.w
+
+    model = getattr(linear_model, name)().fit(*rows(TABLE))
+    with dask.config.set(ON_DISK):
+        found = model.score(*rows(SHUFFLES["merge"](dd.from_pandas(TABLE, npartitions=4))))
+    assert found == pytest.approx(model.score(*rows(TABLE)))
+
+
 @pytest.mark.parametrize("method", ["disk", "p2p"])
 def test_arrays_with_a_shuffle_each_are_refused(method):
     t = dd.from_pandas(TABLE, npartitions=4).shuffle("key", shuffle_method=method)
