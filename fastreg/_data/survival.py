@@ -15,6 +15,7 @@ from .._base.types import Booleans, Floats, Integers, KeepsRows
 
 TIES = ("efron", "breslow")
 _TIED_SHARE, _TIED_ULPS = 1e-11, 4  # of the range of the times, and of one time
+_MOST_TIED_SHARE = 1e-8  # of the median time, or a long tail would tie all the early ones
 
 
 class Survival(KeepsRows):
@@ -104,8 +105,7 @@ class Survival(KeepsRows):
         given = np.array([self.time] if self.start is None else [self.time, self.start])
         given[:, self._missing] = np.nan
         times, places = np.unique(given.ravel(), return_inverse=True)
-        finite = times[np.isfinite(times)]
-        resolution = float(np.ptp(_TIED_SHARE * finite)) if len(finite) else 0.0
+        resolution = _resolution(times[np.isfinite(times)])
         is_first = _begin_runs(times, resolution)
         ranks = (np.cumsum(is_first) - 1)[places].reshape(given.shape)
         # However short a row is, it is at risk at its own end.
@@ -136,6 +136,12 @@ def are_tied(earlier: Any, later: Any, resolution: float) -> Any:
         ulp = np.spacing(np.maximum(abs(earlier), abs(later)))
         is_near = later - earlier <= np.maximum(resolution, _TIED_ULPS * ulp)
     return is_near & ((earlier != np.floor(earlier)) | (later != np.floor(later)))
+
+
+def _resolution(times: Floats) -> float:
+    if not len(times):
+        return 0.0
+    return float(min(np.ptp(_TIED_SHARE * times), np.median(_MOST_TIED_SHARE * np.abs(times))))
 
 
 def _begin_runs(times: Floats, resolution: float) -> Booleans:

@@ -66,12 +66,12 @@ def places(times):
 def test_which_times_are_tied():
     assert places([0, 1, 2, 1e15]) == places(2.0**52 + np.arange(4)) == [0, 1, 2, 3]
     assert places([0.1 + 0.2, 0.3]) == [0, 0]
-    assert places([0, 6e-12, 12e-12, 18e-12, 24e-12, 1]) == [0, 0, 1, 1, 2, 3]
+    assert places(1 + np.array([0, 6e-12, 12e-12, 18e-12, 24e-12, 1])) == [0, 0, 1, 1, 2, 3]
     missing = Survival([0.1, 0.2, 1e15], [1, 1, np.nan])
     assert missing._risk_sets()[:2, 2].tolist() == [0, 1]
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1, max_size=20))
+@given(st.lists(st.tuples(st.integers(1, 4), st.integers(0, 9)), min_size=1, max_size=20))
 def test_each_time_is_measured_from_the_first_of_its_run(parts):
     times = sorted(whole + 7e-12 * steps for whole, steps in parts)
     firsts, expected = [times[0]], []
@@ -80,6 +80,14 @@ def test_each_time_is_measured_from_the_first_of_its_run(parts):
             firsts.append(time)
         expected.append(len(firsts) - 1)
     assert places(times) == expected
+
+
+def test_a_long_tail_does_not_tie_the_early_times():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 1))
+    times, events = rng.exponential(np.exp(-5 * x[:, 0])), np.ones(1000)
+    fits = [fastreg.fit(x, Survival(t, events), 0, family="cox") for t in (times, np.log(times))]
+    assert_allclose(fits[0].coef, fits[1].coef, rtol=1e-3)
 
 
 def test_a_row_is_at_risk_at_its_own_end_however_short():
