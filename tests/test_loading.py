@@ -66,7 +66,8 @@ def use(result):
                 result.remove(np.eye(3), np.ones(3))
         else:
             coef = result.sparse_coef
-            coef.check_format()
+            if coef.format == "csr":  # a vector is COO in SciPy 1.13, checked as it is made
+                coef.check_format()
             if coef.shape[-1] < 1000:
                 view(result)
                 kind = "response" if result.classes is None else "class"

@@ -97,9 +97,10 @@ class Fit(OfFamily):
 
     @cached_property
     def sparse_coef(self) -> SparseArray:
-        from scipy.sparse import csr_array
+        import scipy.sparse
 
-        return csr_array(self._coef)
+        has_no_csr = self._coef.ndim == 1 and scipy.__version__.startswith("1.13.")
+        return (scipy.sparse.coo_array if has_no_csr else scipy.sparse.csr_array)(self._coef)
 
     def predict(self, X: MatrixLike, *, offset: Any = None, kind: str = "response") -> Any:
         """Predictions of shape (n,); or (n, T) for several targets, and (n, K) for K vectors.

@@ -92,8 +92,10 @@ def orthogonal_spectrum(matrix: Floats, targets: Floats, norms: Floats) -> Spect
     given as zero is left out.
     """
     live = np.flatnonzero(norms)
-    Q, R, pivots = scipy.linalg.qr(matrix[:, live] / norms[live], mode="economic", pivoting=True)
-    live = live[pivots]
+    Q, R = matrix[:, :0], np.zeros((0, 0))
+    if len(live) and len(matrix):  # SciPy 1.13 refuses an empty matrix
+        Q, R, order = scipy.linalg.qr(matrix[:, live] / norms[live], mode="economic", pivoting=True)
+        live = live[order]
     rank = np.count_nonzero(np.abs(R.diagonal()) > RANK_TOLERANCE)
     basis = np.zeros((rank, len(norms)))
     if rank in (0, len(live)):

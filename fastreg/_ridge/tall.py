@@ -190,8 +190,9 @@ class TallForm:
         # Its `info` says only that the rank is not full.
         factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(equilibrated, tol=_LEAST_PIVOT)
         factor, pivots = np.triu(factor[:rank]), pivots - 1
-        products = (self.products / norms)[:, pivots[:rank]]
-        targets = scipy.linalg.solve_triangular(factor[:, :rank], products.T, trans="T").T
+        targets = (self.products / norms)[:, pivots[:rank]]
+        if rank:  # SciPy 1.13 refuses an empty system
+            targets = scipy.linalg.solve_triangular(factor[:, :rank], targets.T, trans="T").T
         return self.scatter(factor[:, np.argsort(pivots)] * norms), targets
 
     def scatter(self, values: Floats) -> Floats:

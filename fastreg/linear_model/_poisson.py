@@ -5,12 +5,13 @@ from typing import Any, Self
 
 from sklearn import linear_model
 
+from .._base.checks import as_weights
 from .._base.lazy import computed_together
 from .._base.types import MatrixLike
 from .._data.data import check_data
-from .._data.targets import read_targets, require_fittable
+from .._data.targets import require_fittable
 from .._paths.single import solve_problem
-from .._results.paths import ElasticNetPath
+from .._results.fits import point_fit
 from ._base import (
     FurtherKeywords,
     check_rows,
@@ -46,14 +47,14 @@ class PoissonRegressor(FurtherKeywords, PoissonHooks, linear_model.PoissonRegres
         X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y, multi_output=False)
         start = warm_coef(self, (X.shape[1],))
-        # Unlike the family's reader, this admits a resample whose weights leave only zeros.
-        data = check_data(X, y, sample_weight, compact=True)
-        counts, outcome, _ = read_targets(y, "y", len(y), None, "poisson", "raise")
-        require_fittable(counts, "y", outcome, None)
-        problem = pose(self, data._replace(outcome=outcome), self.l1_ratio, [self.alpha])
+        weights = as_weights(sample_weight, len(y))
+        # A resample's weights may leave only zeros, so only y as a whole has to have a model.
+        data = check_data(X, y, weights, family="poisson", allow_empty=True, compact=True)
+        require_fittable(data.Y, "y", data.outcome, None)
+        problem = pose(self, data, self.l1_ratio, [self.alpha])
         point = solve_problem(problem, start, None, False)
         problem.warn([point.records])
-        solution = ElasticNetPath(point, X.shape[1], None, outcome)[0]
+        solution = point_fit(point, X.shape[1], None, data.outcome)
         set_solution(self, X, y, solution.coef, solution.intercept)
         self.n_iter_ = solution.n_iter
         self._keep_loss()

@@ -4,7 +4,9 @@
 """
 
 import copy
+import functools
 import inspect
+from collections import ChainMap
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,14 +43,15 @@ _OWN_RULES: dict[type, dict[str, list[Any]]] = {
 
 
 def check_params(estimator: Any) -> None:
-    if get_config()["skip_parameter_validation"]:
-        return
-    allowed = estimator._parameter_constraints
-    for kind, own in _OWN_RULES.items():
-        if isinstance(estimator, kind):
-            allowed = allowed | own
-    params = estimator.get_params(deep=False)
-    rules.validate_parameter_constraints(allowed, params, type(estimator).__name__)
+    if not get_config()["skip_parameter_validation"]:
+        kind: type = type(estimator)
+        allowed = estimator._parameter_constraints | _own_rules(kind)
+        rules.validate_parameter_constraints(allowed, estimator.get_params(False), kind.__name__)
+
+
+@functools.cache
+def _own_rules(kind: type) -> dict[str, list[Any]]:
+    return dict(ChainMap(*(_OWN_RULES.get(base, {}) for base in kind.__mro__)))
 
 
 class Learned:

@@ -206,6 +206,8 @@ def solve(factor: Floats, stats: Floats, held: float, count: int) -> Floats:
         return coef
     norms = np.linalg.norm(factor[:, :-1], axis=0)
     used = np.flatnonzero(norms)
+    if not len(used):  # SciPy 1.13 refuses an empty matrix
+        return coef
     used = used[np.argsort(-norms[used])]  # QR keeps small rows' digits if large ones come first
     left, values, right = scipy.linalg.svd(factor[:, used] / norms[used], full_matrices=False)
     scores = factor[:, -1] @ left

@@ -233,14 +233,18 @@ def test_dense_data_is_not_copied(shape, order, dtype):
     [(fit_path, {}), (cv_path, {"cv": 2}), (stability_selection, {"n_resamples": 2})],
 )
 def test_sparse_data_is_not_densified(function, options):
-    X = scipy.sparse.random_array((20_000, 30_000), density=1e-4, format="csr", rng=0)
+    X = scipy.sparse.random_array(
+        (20_000, 30_000), density=1e-4, format="csr", random_state=np.random.default_rng(0)
+    )
     y = X @ (np.arange(30_000) < 50)
     options = options | {"alphas": 5, "eps": 0.3, "standardize": True, "n_jobs": 1}
     assert peak_bytes(function, X, y, sample_weight=1 + y, **options) < 20e6
 
 
 def test_sparse_moments_are_not_densified():
-    X = scipy.sparse.random_array((100_000, 200), density=1e-3, format="csc", rng=0)
+    X = scipy.sparse.random_array(
+        (100_000, 200), density=1e-3, format="csc", random_state=np.random.default_rng(0)
+    )
     assert peak_bytes(Moments.from_data, X, np.arange(100_000.0)) < 16e6
 
 

@@ -69,7 +69,7 @@ def test_skipping_leaves_most_columns_unvisited():
 
 def test_conjugate_gradients_are_counted():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((800, 1600), density=0.005, rng=rng, format="csc")
+    X = sparse.random_array((800, 1600), density=0.005, random_state=rng, format="csc")
     data, options = (X, rng.standard_normal(800)), {"alphas": 10, "eps": 0.01}
     assert work_of(fastreg.fit_path, *data, **options)["conjugate gradient steps"] > 0
     with without("conjugate gradients"):

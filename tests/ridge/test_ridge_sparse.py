@@ -26,7 +26,7 @@ def fit_without_a_gram_matrix(problem, alpha, steps=2000):
 
 def random_rows(n, p, density):
     random = np.random.default_rng(0)
-    X = scipy.sparse.random_array((n, p), density=density, format="csr", rng=random)
+    X = scipy.sparse.random_array((n, p), density=density, format="csr", random_state=random)
     return X, X @ random.normal(size=p) + random.normal(size=n) + 5
 
 
