@@ -23,6 +23,7 @@ from ._results.descriptions import read_labels, read_outcomes, read_strings
 from ._results.fits import Fit
 from ._results.paths import ElasticNetPath, ElasticNetPaths
 from ._results.points import FIT_FIELDS, PATH_FIELDS, Paths, Points
+from ._results.stored_markers import read_markers
 from ._results.stored_selection import read_cross_validation
 
 if TYPE_CHECKING:
@@ -163,7 +164,8 @@ def _read_moments(reader: Reader) -> Moments:
     origin, offset = _read_finite(reader, "mean", (2, len(xx) + len(yy)))
     _require_covariances(xx, yx, yy)
     names = _read_names(reader, len(xx))
-    return Moments(count, weight, origin, offset, xx, yx, yy, one_target, names)
+    markers = read_markers(reader.header.get("markers"), len(xx))
+    return Moments(count, weight, origin, offset, xx, yx, yy, one_target, names, markers)
 
 
 def _require_covariances(xx: Floats, yx: Floats, yy: Floats) -> None:

@@ -15,6 +15,7 @@ from .._native.core import find_unusable
 from .labels import by_label, first_mismatch
 from .lazy import computed_together
 from .memory import memory_bytes
+from .missing_calls import require_no_marks
 from .tables import feature_names, is_table, table_values, unbox
 from .types import Floats, Matrix, MatrixLike, Names, PackedMatrix
 
@@ -183,6 +184,7 @@ def as_matrix(
         from .sparse_checks import as_compressed
 
         return as_compressed(matrix, _float_type(matrix.dtype, name), name)
+    require_no_marks(matrix, name)
     return as_real_array(matrix, name)
 
 

@@ -11,6 +11,7 @@ from .._base.checks import (
     require_finite,
 )
 from .._base.labels import require_same_order
+from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
 from .._base.types import Floats, Labels, Matrix, MatrixLike, Names, PackedMatrix
 from .families import COUNTS_ADVICE, GAUSSIAN, Outcome
@@ -44,8 +45,12 @@ def check_data(
     offset: Any = None,
     nan_policy: Any = "raise",
     compact: bool = False,
+    in_parts: bool = False,
 ) -> Data:
-    """Check shapes, targets and weights. `allow_empty` admits a part of some larger data."""
+    """Check shapes, targets and weights. `allow_empty` admits a part of some larger data.
+
+    A caller that may read X only `in_parts` looks for missing calls itself.
+    """
     X, y, sample_weight, offset = paired(
         {"X": X, y_name: y, "sample_weight": sample_weight, "offset": offset},
         omits=nan_policy == "omit",
@@ -65,6 +70,10 @@ def check_data(
         Y, weights, has_gaps = leave_out_missing(Y, outcome, weights)
     if (nan_policy == "omit" or outcome.loss) and not allow_empty:
         require_fittable(Y, y_name, outcome, weights)
+    if isinstance(matrix, PackedMatrix):
+        outcome = outcome._replace(markers=matrix)
+    elif not in_parts:
+        require_no_marks(matrix)
     data = Data(matrix, Y, weights, names, one_target, outcome, offsets, has_gaps)
     if has_gaps or (weights is not None and not weights.all()):
         data.require_finite()  # no later pass reads the rows that are left out

@@ -33,6 +33,12 @@ class Outcome(NamedTuple):
     target_names: Names = None  # of the targets, or of the K tasks
     feature_groups: Any = None  # an array of a label per column
     baseline_needs: tuple[str, ...] = ()  # those of BASELINE_NEEDS that Cox's training rows had
+    # The `Markers` that a result uses. Until there is a result, the `Genotypes` that are fitted.
+    markers: Any = None
+
+    def using(self, columns: Any) -> "Outcome":
+        """That of a model of genotypes with these non-zero columns, which rise without repeats."""
+        return self._replace(markers=self.markers._markers_at(columns))
 
     @property
     def group_names(self) -> list[str]:

@@ -25,6 +25,7 @@ from .._base.tables import feature_names
 from .._base.threads import split
 from .._base.types import Floats, Integers, MatrixLike, Names, PackedMatrix
 from .._native import core
+from .markers import Catalogue, Markers
 
 _TILE_COLUMNS, _TILE_VALUES = 2**11, 2**19
 
@@ -68,13 +69,14 @@ class _Whole:
 
     @functools.cached_property
     def alleles(self) -> tuple[tuple[str, str], ...] | None:
-        return self.fileset and (("", ""),) * self.covariates.shape[1] + self.fileset.alleles
+        return self.fileset and (("", ""),) * self.covariates.shape[1] + self.fileset.bim.alleles
 
     def __reduce__(self) -> tuple[Any, ...]:
         covariates = self.covariates, self.covariate_names
         if self.fileset is None:
             return _Whole, (self.codes, *covariates, self.markers)
-        return _reopened, (os.fspath(self.fileset.path), len(self.codes), *covariates)
+        stamp = self.fileset.status, self.fileset.digest
+        return _reopened, (os.fspath(self.fileset.path), len(self.codes), *covariates, stamp)
 
 
 class Genotypes(PackedMatrix):
@@ -117,7 +119,13 @@ class Genotypes(PackedMatrix):
             Samples(fileset.samples, fileset.families), covariates, "covariates"
         )
         dense = _as_covariates(covariates, len(fileset.samples))
-        return cls.__new__(cls)._show(_Whole(fileset.codes, *dense, fileset.markers, fileset))
+        whole = _Whole(fileset.codes, *dense, fileset.bim.names, fileset)
+        genotypes, kept = cls.__new__(cls)._show(whole), fileset.bim.positions >= 0
+        if kept.all():
+            return genotypes
+        if not kept.any():
+            raise ValueError(f"every marker of {fileset.path} has a negative position")
+        return genotypes[:, np.concatenate([np.ones(dense[0].shape[1], bool), kept])]
 
     def _show(
         self, whole: _Whole, rows: Places | None = None, columns: Places | None = None
@@ -146,7 +154,7 @@ class Genotypes(PackedMatrix):
     def alleles(self) -> tuple[tuple[str, str], ...] | None:
         """Each column's counted allele and its other one, or None without a .bim file.
 
-        A covariate's are empty. `predict` needs the alleles that were fitted.
+        A covariate's are empty.
         """
         return _take(self._whole.alleles, self._columns)
 
@@ -158,6 +166,7 @@ class Genotypes(PackedMatrix):
 
     def __getitem__(self, key: Any) -> "Genotypes":
         keys = key if isinstance(key, tuple) else (key,)
+        keys = tuple(slice(None) if own is Ellipsis else own for own in keys)
         if not 1 <= len(keys) <= 2:
             raise IndexError(f"Genotypes have rows and columns, but got {len(keys)} indices")
         rows = _select(self._rows, keys[0], "rows")
@@ -194,8 +203,44 @@ class Genotypes(PackedMatrix):
         count = self._whole.covariates.shape[1]
         return tuple(np.flatnonzero(_listed(self._columns) < count).tolist()) if count else ()
 
+    @property
+    def _origin(self) -> str | None:
+        """What tells its fileset from others, if it has one."""
+        return self._whole.fileset and self._whole.fileset.digest
+
+    def _lines(self) -> Integers:
+        """Each column's number among the whole matrix's markers. A covariate's is negative."""
+        return _listed(self._columns) - self._whole.covariates.shape[1]
+
+    def _columns_of(self, lines: Integers) -> Integers:
+        """A column for each of these markers, all of which it shows."""
+        columns = np.empty(self._whole.shape[1], np.int32)
+        columns[_listed(self._columns)] = np.arange(self.shape[1], dtype=np.int32)
+        return columns[lines + self._whole.covariates.shape[1]]
+
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self._whole.fileset.bim, self._whole.fileset.digest, self._lines)
+
+    def _markers_at(self, columns: Integers) -> Markers:
+        """What a model that uses these columns keeps."""
+        covariates = np.array(self._covariate_columns(), np.int64)
+        columns = np.setdiff1d(columns, covariates, assume_unique=True).astype(np.int64)
+        part = self[:1, columns]
+        part.to_numpy()  # the core fills in the means of the markers that it reads
+        lines = part._lines()
+        sites = self._catalogue().sites(lines.tolist()) if self._origin else None
+        return Markers(columns, self._whole.means[lines], covariates, sites, self._origin)
+
+    def _filled(self, means: Floats) -> Floats:
+        """As `to_numpy`, with these for each column's missing calls."""
+        lines, by_line = self._lines(), np.empty(len(self._whole.codes))
+        by_line[lines[lines >= 0]] = means[lines >= 0]
+        return core.unpack(self._for_core()._replace(means=by_line))
+
     def _for_core(self) -> Packed:
         whole = self._whole
+        if whole.fileset:
+            whole.fileset.require_unchanged()
         rows, columns = (
             None if isinstance(own, range) and own == range(length) else _listed(own)
             for own, length in zip((self._rows, self._columns), whole.shape, strict=True)
@@ -203,14 +248,21 @@ class Genotypes(PackedMatrix):
         return Packed(self.shape, whole.codes, whole.covariates, whole.means, rows, columns)
 
 
-def _reopened(path: str, n_markers: int, covariates: Floats, covariate_names: Names) -> _Whole:
+def _reopened(
+    path: str, n_markers: int, covariates: Floats, covariate_names: Names, stamp: Any = None
+) -> _Whole:
     from .plink import read_fileset
 
     fileset = read_fileset(path)
-    then, now = (len(covariates), n_markers), (len(fileset.samples), len(fileset.markers))
+    then, now = (len(covariates), n_markers), (len(fileset.samples), len(fileset.codes))
     if then != now:
         raise ValueError(f"{path} had the shape {then} when it was pickled, but now has {now}")
-    return _Whole(fileset.codes, covariates, covariate_names, fileset.markers, fileset)
+    if stamp not in (None, (fileset.status, fileset.digest)):
+        raise ValueError(
+            f"{path}, or its .bim or .fam file, has been written since it was pickled: call "
+            "Genotypes.open again. A copy of the file must keep its time, as by cp -p"
+        )
+    return _Whole(fileset.codes, covariates, covariate_names, fileset.bim.names, fileset)
 
 
 def _as_counts(codes: MatrixLike) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from .._base.threads import Scheduler
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._native import core
 from .data import Data, check_data, core_matrix
+from .markers import Markers, pooled
 
 
 class Moments(Stored):
@@ -26,6 +27,7 @@ class Moments(Stored):
     """
 
     _kind = "Moments"
+    _markers: Markers | None = None  # of all columns, if the rows were `Genotypes`
 
     def __init__(
         self,
@@ -38,6 +40,7 @@ class Moments(Stored):
         yy: Floats,
         one_target: bool,
         feature_names: Names,
+        markers: Markers | None = None,
     ) -> None:
         self.count = count
         self.weight = weight
@@ -51,6 +54,7 @@ class Moments(Stored):
         self._yy = yy
         self._one_target = one_target
         self.feature_names = feature_names
+        self._markers = markers
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({name: aligned(value) for name, value in state.items()})
@@ -58,7 +62,11 @@ class Moments(Stored):
     @classmethod
     def from_data(cls, X: MatrixLike, y: Any, sample_weight: Any = None) -> Moments:
         """The moments of X and of one target or several. No rows give the neutral element."""
-        return moments_of(check_data(X, y, sample_weight, allow_empty=True, compact=True))
+        data = check_data(X, y, sample_weight, allow_empty=True, compact=True)
+        moments = moments_of(data)
+        if data.outcome.markers is not None:
+            moments._markers = data.outcome.using(np.arange(data.X.shape[1])).markers
+        return moments
 
     @property
     def x_mean(self) -> Floats:
@@ -95,6 +103,7 @@ class Moments(Stored):
             kept * heavy._yy + added * light._yy + dy * dy,
             self._one_target and other._one_target,
             self.feature_names or other.feature_names or held_names(self) or held_names(other),
+            pooled(heavy._markers, light._markers, added),
         )
 
     def __radd__(self, other: int) -> Moments:
@@ -108,6 +117,10 @@ class Moments(Stored):
         means = np.concatenate([order, len(self._xx) + np.arange(len(self._yy))])
         xx, yx = self._xx[np.ix_(order, order)], np.ascontiguousarray(self._yx[:, order])
         return self.count, self._origin[means], self._offset[means], xx, yx, self._yy
+
+    def _header(self) -> dict[str, Any]:
+        own = {} if self._markers is None else {"markers": self._markers.entry(), "version": 3}
+        return super()._header() | own
 
     def _arrays(self) -> dict[str, Any]:
         targets = 0 if self._one_target else slice(None)

@@ -1,35 +1,51 @@
-"""Read a PLINK 1 binary fileset: genotypes in a .bed file, markers in .bim and samples in .fam.
+"""Open a PLINK 1 binary fileset: genotypes in a .bed file, markers in .bim and samples in .fam.
 
-After three bytes of header, the .bed file has ceil(samples / 4) bytes for each marker. The other
-two are text with no header, with a line for each marker or sample and fields between white space.
+After three bytes of header, the .bed file has ceil(samples / 4) bytes for each marker.
 """
 
+import hashlib
 import os
-import sys
-import warnings
-from collections.abc import Iterator
+import weakref
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.convergence import caller_level
+from .plink_text import read_bim, read_fam
 
 _MAGIC, _MARKER_MAJOR = b"\x6c\x1b", b"\x01"
 _HEADER_BYTES = 3
-_BIM_FIELDS = "chromosome, name, centimorgans, position, first allele and second allele"
-_FAM_FIELDS = "family, name, father, mother, sex and phenotype"
-_PADDED_MARKERS = 32  # whose padding is looked at
+_PADDED_MARKERS = 256  # whose padding is looked at
+_HEAD_BYTES = 2**12  # they can show a change that came within one tick of the file system's clock
 
 
-class Fileset(NamedTuple):
-    path: Path  # of the .bed file, in full
-    codes: NDArray[np.uint8]  # a row for each marker, mapped
-    markers: tuple[str, ...]
-    alleles: tuple[tuple[str, str], ...]
-    samples: tuple[str, ...]
-    families: tuple[str, ...]
+class Fileset:
+    """`codes` is mapped, with a row for each marker. `digest` tells this fileset from others."""
+
+    def __init__(self, bed: Path, bim: Path, fam: Path) -> None:
+        self.path = bed
+        with bed.open("rb") as file:
+            self._descriptor = os.dup(file.fileno())  # the path may come to name another file
+            weakref.finalize(self, os.close, self._descriptor)
+            self.status, self._head = self._status(), file.read(_HEADER_BYTES + _HEAD_BYTES)
+            _check_header(self._head[:_HEADER_BYTES], bed)
+            self.digest = _digest(self._head, bim, fam)
+            self.bim, (self.families, self.samples) = read_bim(bim), read_fam(fam)
+            self.codes = _mapped(file, len(self.bim.names), len(self.samples), bed, bim, fam)
+        _check_padding(self.codes, len(self.samples), bed, fam)
+
+    def require_unchanged(self) -> None:
+        """Reading a file that was written again would give other genotypes, or a bus error."""
+        head = self._head[_HEADER_BYTES:]
+        if self._status() != self.status or self.codes.ravel()[: len(head)].tobytes() != head:
+            raise ValueError(
+                f"{self.path} has been written since it was opened: call Genotypes.open again"
+            )
+
+    def _status(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
 
 
 def read_fileset(path: str | os.PathLike[str]) -> Fileset:
@@ -41,20 +57,28 @@ def read_fileset(path: str | os.PathLike[str]) -> Fileset:
     if given.is_file() and not bed.exists():
         raise ValueError(f"path must name a .bed file, or its stem, not {given}")
     bim, fam = (bed.with_suffix(s.upper() if bed.suffix.isupper() else s) for s in (".bim", ".fam"))
-    with bed.open("rb") as file:
-        _check_header(file.read(_HEADER_BYTES), bed)
-        (markers, alleles), (families, samples) = _read_bim(bim), _read_fam(fam)
-        shape = len(markers), (len(samples) + 3) // 4
-        size, needed = file.seek(0, os.SEEK_END), _HEADER_BYTES + shape[0] * shape[1]
-        if size != needed:
-            raise ValueError(
-                f"{bed} has {size:,} bytes, but the {len(markers):,} markers of {bim.name} and "
-                f"the {len(samples):,} samples of {fam.name} need {needed:,}: "
-                f"{'it is truncated, or ' if size < needed else ''}the files' counts disagree"
-            )
-        codes = np.asarray(np.memmap(file, np.uint8, "r", _HEADER_BYTES, shape))
-    _check_padding(codes, len(samples), bed, fam)
-    return Fileset(bed, codes, markers, alleles, samples, families)
+    return Fileset(bed, bim, fam)
+
+
+def _digest(head: bytes, bim: Path, fam: Path) -> str:
+    digest = hashlib.sha256(head)
+    for path in bim, fam:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def _mapped(
+    file: BinaryIO, n_markers: int, n_samples: int, bed: Path, bim: Path, fam: Path
+) -> NDArray[np.uint8]:
+    shape = n_markers, (n_samples + 3) // 4
+    size, needed = file.seek(0, os.SEEK_END), _HEADER_BYTES + shape[0] * shape[1]
+    if size != needed:
+        raise ValueError(
+            f"{bed} has {size:,} bytes, but the {n_markers:,} markers of {bim.name} and "
+            f"the {n_samples:,} samples of {fam.name} need {needed:,}: "
+            f"{'it is truncated, or ' if size < needed else ''}the files' counts disagree"
+        )
+    return np.asarray(np.memmap(file, np.uint8, "r", _HEADER_BYTES, shape))
 
 
 def _check_header(header: bytes, bed: Path) -> None:
@@ -72,63 +96,7 @@ def _check_header(header: bytes, bed: Path) -> None:
 def _check_padding(codes: NDArray[np.uint8], n_samples: int, bed: Path, fam: Path) -> None:
     """A .fam file can lose up to three lines and still fit. Not every writer pads with zeros."""
     if n_samples % 4 and np.ptp(codes[:_PADDED_MARKERS, -1] >> 2 * (n_samples % 4)):
-        warnings.warn(
-            f"{bed} seems to hold genotypes beyond the {n_samples:,} samples of {fam.name}, "
-            "which may have lost lines",
-            stacklevel=caller_level(),
+        raise ValueError(
+            f"{bed} holds genotypes beyond the {n_samples:,} samples of {fam.name}, which may have "
+            "lost lines. If it is whole, write the fileset again with plink --make-bed"
         )
-
-
-def _read_bim(bim: Path) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
-    names, alleles = [], []
-    pairs: dict[tuple[str, str], tuple[str, str]] = {}  # few are distinct
-    for number, fields in _records(bim, _BIM_FIELDS, 6):
-        if not _is_number(fields[3]):
-            raise ValueError(
-                f"{bim}, line {number}: the position {fields[3]!r} is not a number. "
-                f"The fields are {_BIM_FIELDS}, with no header"
-            )
-        pair = fields[4], fields[5]
-        names.append(fields[1])
-        alleles.append(pairs.setdefault(pair, pair))
-    return tuple(names), tuple(alleles)
-
-
-def _read_fam(fam: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Each sample's family, and its name."""
-    records = list(_records(fam, _FAM_FIELDS, sys.maxsize))  # some tools add phenotypes
-    number, first = records[0]
-    # A header would shift every name by one, and may not change the size of the .bed file.
-    if first[1].upper() == "IID" or first[4].lower() in ("sex", "gender", "v5"):
-        raise ValueError(f"{fam}, line {number}: a .fam file has no header, so remove this one")
-    return tuple(fields[0] for _, fields in records), tuple(fields[1] for _, fields in records)
-
-
-def _records(path: Path, meaning: str, most: int) -> Iterator[tuple[int, list[str]]]:
-    """Each line's number and its 6 to `most` fields. Blank lines and comments do not count."""
-    width = 0
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                fields = line.split()
-                if not fields or fields[0][0] == "#":
-                    continue
-                width = width or min(max(len(fields), 6), most)
-                if len(fields) != width:
-                    raise ValueError(
-                        f"{path}, line {number}: expected {width} fields between tabs or spaces "
-                        f"({meaning}), but found {len(fields)}"
-                    )
-                yield number, fields
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text ({error.reason}): save it as that") from None
-    if not width:
-        raise ValueError(f"{path} is empty")
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

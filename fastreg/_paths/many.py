@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._base.checks import MAX_DIMENSION, as_floats, as_real_array, is_compact, is_sparse, naming
 from .._base.convergence import are_suspect, warn_unconverged
 from .._base.labels import by_target, may_be_labelled
+from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
@@ -258,6 +259,7 @@ def _as_sound_stacks(Xs: Any, ys: Any) -> tuple[Any, Floats] | None:
         return None
     if Xs.dtype.kind not in "biuf" or ys.dtype.kind not in "biuf":
         return None
+    require_no_marks(Xs, "Xs")
     Xs, ys = Xs if is_compact(Xs) else as_real_array(Xs, "Xs"), as_floats(ys, "ys")
     sound = find_unusable(Xs) is None and find_unusable(ys) is None
     return (Xs, ys) if sound else None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import is_compact, is_sparse, naming, require_finite
+from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.threads import Scheduler, split
 from .._base.types import Integers, Matrix
 from .._data.data import Data
@@ -38,6 +39,8 @@ class Parts:
         elif isinstance(data, Data):
             self.data = data
         if columns is None:
+            if isinstance(data, Data) and not is_checked:
+                require_no_marks(data.X)
             return
         factors = settings.column_factors
         self._free = np.flatnonzero([] if factors is None else factors == 0).astype(np.int32)
@@ -48,6 +51,14 @@ class Parts:
                 self.windows.append(_as_window(window, problem.n_features))
                 if settings.groups is not None:
                     self._require_whole_groups(target)
+        X = self.data.X
+        if isinstance(X, np.ndarray) and X.dtype == np.int8 and not is_checked:
+            used = self._used(range(problem.n_targets))
+            parts = split(len(used), _CHECKED_VALUES // len(X) + 16)
+            if any(
+                may_hold_marks(_take(X, used[own.start : own.stop], copies=False)) for own in parts
+            ):
+                require_no_marks(X)
 
     def naming(self, target: int) -> contextlib.AbstractContextManager[None]:
         names = self.problem.settings.outcome.target_names
@@ -117,11 +128,7 @@ class Parts:
         if not is_mapped(X):
             self.data.require_finite()
             return
-        used = np.zeros(self.problem.n_features, bool)
-        used[self._free] = True
-        for target in targets:
-            used[self.windows[target]] = True
-        columns = np.flatnonzero(used)
+        columns = self._used(targets)
 
         def check(part: range) -> None:
             scheduler.poll()
@@ -132,6 +139,15 @@ class Parts:
                 raise
 
         scheduler.map(check, split(len(columns), _CHECKED_VALUES // len(X) + 16))
+
+    def _used(self, targets: range) -> Integers:
+        """The columns that any of these targets reads."""
+        assert self.windows is not None
+        used = np.zeros(self.problem.n_features, bool)
+        used[self._free] = True
+        for target in targets:
+            used[self.windows[target]] = True
+        return np.flatnonzero(used)
 
     def _columns_of(self, target: int) -> Integers:
         assert self.windows is not None

@@ -72,7 +72,7 @@ def pose(
     if isinstance(X, Moments):
         data, outcome = check_moments(X, y, options.sample_weight, y_name), _outcome_of(X, options)
     else:
-        data = check_rows(X, y, options, y_name)
+        data = check_rows(X, y, options, y_name, in_parts=not plural)
         outcome = data.outcome
     n_rows, n_features, n_columns = shape_of(data)
     n_targets = n_columns // outcome.y_width
@@ -105,10 +105,13 @@ def _is_plain(X: Any, y: Any, options: Options) -> bool:
     )
 
 
-def check_rows(X: MatrixLike, y: Any, options: Options, y_name: str = "y") -> Data:
+def check_rows(
+    X: MatrixLike, y: Any, options: Options, y_name: str = "y", *, in_parts: bool = False
+) -> Data:
     return check_data(
         X, y, options.sample_weight, y_name,
         family=options.family, offset=options.offset, nan_policy=options.nan_policy, compact=True,
+        in_parts=in_parts,
     )  # fmt: skip
 
 
@@ -118,10 +121,10 @@ def _outcome_of(moments: Moments, options: Options) -> Outcome:
     if options.offset is not None:
         raise ValueError("offset needs rows: with Moments, subtract it from y beforehand")
     if options.family == "multigaussian":
-        return Outcome(options.family, n_vectors=shape_of(moments)[2])
+        return Outcome(options.family, n_vectors=shape_of(moments)[2], markers=moments._markers)
     if options.family != "gaussian":
         raise ValueError(f'family="{options.family}" needs rows: Moments serve only squared error')
-    return GAUSSIAN
+    return Outcome(markers=moments._markers)
 
 
 def require_room_for_paths(n_paths: int, settings: Settings, options: Options) -> None:

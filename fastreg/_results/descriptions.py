@@ -16,6 +16,7 @@ from .._base.checks import MAX_DIMENSION
 from .._base.types import Names
 from .._data.families import BASELINE_NEEDS, FAMILIES, Outcome
 from .._data.survival import TIES
+from .stored_markers import read_markers
 
 _NUMPY_TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]")
 # NumPy pads every string to the longest. Past this many characters, classes stay objects.
@@ -32,7 +33,7 @@ def describe(outcomes: Sequence[Outcome]) -> Header:
 
 
 def _least_version(outcomes: Sequence[Outcome]) -> int:
-    if any(own.baseline_needs for own in outcomes):
+    if any(own.baseline_needs or own.markers for own in outcomes):
         return 3
     return 2 if any(own.family != "gaussian" or own.has_offset for own in outcomes) else 1
 
@@ -44,6 +45,8 @@ def _entry(outcome: Outcome) -> Header:
         entry["classes"] = write_labels(outcome.classes, "class")
     if outcome.feature_groups is not None:
         entry["feature_groups"] = outcome.group_names
+    if outcome.markers is not None:
+        entry["markers"] = outcome.markers.entry()
     return {key: value for key, value in entry.items() if value != defaults[key]}
 
 
@@ -111,6 +114,7 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     count = n_vectors or (len(names) if isinstance(names, list) else 0)
     return outcome._replace(
         classes=classes,
+        markers=read_markers(outcome.markers, int(widths.min())),
         baseline_needs=tuple(needs),
         target_names=read_strings(names, count, "target_names", "target"),
         feature_groups=None if groups is None else np.array(groups, object),

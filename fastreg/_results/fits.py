@@ -13,6 +13,7 @@ from .._base.labels import held_names
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names, SparseArray
 from .._data.families import GAUSSIAN, Outcome
+from .new_genotypes import used_columns
 from .points import DTYPES, FIT_FIELDS, Points
 from .predictions import predict
 from .tables import (
@@ -79,7 +80,7 @@ class Fit(OfFamily):
         feature_names: Names,
         outcome: Outcome = GAUSSIAN,
     ) -> None:
-        self._outcome = outcome
+        self._outcome = outcome if outcome.markers is None else outcome.using(used_columns(coef))
         self._coef = coef
         self.intercept = intercept
         self.alpha = alpha
@@ -145,7 +146,9 @@ class Fit(OfFamily):
         """A pandas table with a row per non-zero coefficient: `target`, `feature` and `coef`.
 
         Targets and features are given by name where they have names, and otherwise by position.
-        With K vectors the target is the class or task.
+        With K vectors the target is the class or task. A model of `Genotypes` adds each marker's
+        training `mean`, and from a fileset its `chromosome`, `position`, counted `allele` and
+        `other_allele`.
         """
         import pandas as pd
         from scipy.sparse import csr_array
@@ -163,9 +166,9 @@ class Fit(OfFamily):
             )
 
         features = named(coef.indices, self.feature_names)
-        return pd.DataFrame(
-            {"target": named(targets, labels), "feature": features, "coef": coef.data}
-        )
+        table = {"target": named(targets, labels), "feature": features, "coef": coef.data}
+        markers = self._outcome.markers
+        return pd.DataFrame(table if markers is None else table | markers.table(coef.indices))
 
     def to_frame(self) -> DataFrame:
         """A pandas table with a row per target: the scalars, then a column per feature."""

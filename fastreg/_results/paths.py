@@ -51,6 +51,8 @@ class ElasticNetPath(OfFamily):
     def __init__(
         self, points: Points, n_features: int, feature_names: Names, outcome: Outcome = GAUSSIAN
     ) -> None:
+        if outcome.markers is not None:
+            outcome = outcome.using(np.unique(points.columns % n_features))
         self._outcome = outcome
         self._points = points
         self._n_features = n_features
@@ -226,6 +228,8 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
         outcomes: Sequence[Outcome] = (GAUSSIAN,),
     ) -> None:
         """`n_features` has an entry per path; the others too, or one entry for all of them."""
+        if any(own.markers is not None for own in outcomes):
+            outcomes = _with_used_markers(outcomes, blocks, n_features)
         self._outcomes = outcomes
         self._outcome = _shared(outcomes)
         # The blocks stay as the threads wrote them: joining them would double the peak memory.
@@ -304,6 +308,23 @@ def _norms(coef: SparseArray, terms: Integers) -> SparseArray:
     places = entries.row, terms[entries.col % len(terms)]
     squares = csr_array(((entries.data / unit) ** 2, places), (coef.shape[0], terms.max() + 1))
     return unit * squares.sqrt()
+
+
+def _with_used_markers(
+    outcomes: Sequence[Outcome], blocks: list[Paths], widths: Integers
+) -> list[Outcome]:
+    if len(outcomes) == 1:
+        each = [np.concatenate([np.unique(block.points.columns) for block in blocks])]
+    else:
+        each = [
+            own
+            for points, lengths in blocks
+            for own in np.split(points.columns, points.pointers()[np.cumsum(lengths)[:-1]])
+        ]
+    return [
+        own if own.markers is None else own.using(np.unique(columns % width))
+        for own, columns, width in zip(outcomes, each, widths, strict=False)
+    ]
 
 
 def _shared(outcomes: Sequence[Outcome]) -> Outcome:

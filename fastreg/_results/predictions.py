@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import as_choice, as_new_rows, is_compact, is_sparse, require_finite
+from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.pairing import paired
 from .._base.threads import split
-from .._base.types import Floats, Matrix, MatrixLike, Names, SparseArray
+from .._base.types import Floats, Matrix, MatrixLike, Names, PackedMatrix, SparseArray
 from .._data.data import dense_block
 from .._data.families import FAMILIES, Outcome
 from .._data.targets import as_offset, named_offset
+from .new_genotypes import as_fitted
 
 _BLOCK_VALUES = 2**20
 _LEAST_LOG, _MOST_LOG = np.log([np.finfo(float).tiny, np.finfo(float).max])
@@ -34,8 +36,7 @@ def predict(
     if offset is None and outcome.has_offset:
         raise ValueError("offset is required, since the model was fitted with one")
     X, offset = paired({"X": X, "offset": offset})
-    rows = as_new_rows(X, coef.shape[-1], names, compact=True)
-    eta = linear_predictions(rows, coef, intercept)
+    eta = new_predictions(X, coef, intercept, names, outcome.markers)
     if n_points is not None and outcome.n_vectors:
         eta = eta.reshape(len(eta), n_points, outcome.n_vectors).transpose(0, 2, 1)
     if offset is not None:
@@ -64,6 +65,17 @@ def _require_relative_risks(eta: Floats) -> None:
         )
 
 
+def new_predictions(
+    X: MatrixLike, coef: Floats | SparseArray, intercept: Any, names: Names, markers: Any
+) -> Floats:
+    """η for the caller's rows, once their columns are matched to those that were fitted."""
+    if isinstance(X, PackedMatrix):
+        rows, coef = as_fitted(X, coef, names, markers)
+    else:
+        rows = as_new_rows(X, coef.shape[-1], names, compact=True)
+    return linear_predictions(rows, coef, intercept)
+
+
 def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) -> Floats:
     """X @ coef.T + intercept in float64, reading only the columns that a sparse `coef` uses."""
     if is_sparse(X):
@@ -79,9 +91,14 @@ def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) ->
         used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
         coef = coef[..., used]
     predictions = np.empty((len(X), *coef.shape[:-1]))
+    is_checked = False
     # By blocks, so that selecting columns or widening them never copies all of X.
     for rows in split(len(X), _BLOCK_VALUES // max(coef.shape[-1], 1) + 1):
         own = slice(rows.start, rows.stop)
-        predictions[own] = dense_block(X, own, used) @ coef.T
+        block = dense_block(X, own, used)
+        if not is_checked and may_hold_marks(block):
+            require_no_marks(X)
+            is_checked = True
+        predictions[own] = block @ coef.T
     predictions += intercept
     return predictions

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.checks import as_floats, as_new_rows, as_number, require_finite, require_memory
+from .._base.checks import as_floats, as_number, require_finite, require_memory
 from .._base.fixed import Fixed
 from .._base.labels import text_names
 from .._base.threads import blas_limit
 from .._base.types import Floats, MatrixLike
 from .._results.fits import Fit
-from .._results.predictions import linear_predictions
+from .._results.predictions import new_predictions
 from .._results.tables import checked_index, feature_table, printed_rows
 from .fit import make_fit
 from .loo import relative_removal
@@ -61,9 +61,9 @@ class SpectralPath(Fixed):
 
     def predict(self, X: MatrixLike) -> Floats:
         """Predictions of shape (n, L), or (n, T, L) for several targets."""
-        n_features = len(self._standard.scales)
-        rows = as_new_rows(X, n_features, self._standard.feature_names, compact=True)
-        flat = linear_predictions(rows, self.coef.reshape(-1, n_features), self.intercept.ravel())
+        standard = self._standard
+        coef, intercept = self.coef.reshape(-1, len(standard.scales)), self.intercept.ravel()
+        flat = new_predictions(X, coef, intercept, standard.feature_names, standard.markers)
         return flat.reshape(len(flat), *self.intercept.shape)
 
     def _own(self, per_target: Any) -> Any:

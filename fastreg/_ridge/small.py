@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg.lapack import dpocon, dposv, dpotrs
 
 from .._base.labels import held_names
+from .._data.families import GAUSSIAN, Outcome
 from .._data.moments import Moments
 from .._native.core import is_rounding
 from .._results.fits import Fit
@@ -49,4 +50,5 @@ def solve_small(moments: Moments, options: Options, alpha: float) -> Fit | None:
     if info or not gap <= TOL * null:
         return None
     intercept = y_mean - float(coef.dot(x_mean)) if options.fit_intercept else 0.0
-    return Fit(coef, intercept, alpha, gap * moments.weight, True, 1, held_names(moments))
+    outcome = GAUSSIAN if moments._markers is None else Outcome(markers=moments._markers)
+    return Fit(coef, intercept, alpha, gap * moments.weight, True, 1, held_names(moments), outcome)

@@ -60,6 +60,7 @@ class Standard(NamedTuple):
     one_target: bool
     feature_names: Names
     target_names: Names = None
+    markers: Any = None  # those of the moments of `Genotypes`
 
     def penalties(self, alphas: Floats) -> Floats:
         """α over the total weight, short of overflow."""

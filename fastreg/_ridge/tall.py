@@ -64,6 +64,7 @@ class TallForm:
             moments._one_target,
             held_names(moments),
             data.outcome.target_names if isinstance(data, Data) else None,
+            moments._markers,
         )
         self._free = free = options.free(multipliers > 0)
         self._n_free = 0 if free is None else int(free.sum())

@@ -27,10 +27,11 @@ from .._base.checks import (
 )
 from .._base.labels import by_label, encode_labels
 from .._base.lazy import computed_together
+from .._base.missing_calls import require_no_marks
 from .._base.tables import as_narwhals, feature_names, is_table
 from .._base.types import Floats, Labels, Matrix, MatrixLike, Names
 from .._paths.settings import as_bounds
-from .._results.predictions import linear_predictions
+from .._results.predictions import new_predictions
 from ._sklearn import check_params
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
@@ -149,7 +150,10 @@ def check_rows(
     y = as_floats(y, "y") if y_numeric and is_table(y) else y
     options = {"multi_output": multi_output, "y_numeric": y_numeric}
     matrix = read_table(X)
-    checks = array_checks(matrix, getattr(estimator, "_reads_bytes", True))
+    reads_bytes = getattr(estimator, "_reads_bytes", True)
+    if not reads_bytes:
+        require_no_marks(matrix)  # before scikit-learn turns them into floats
+    checks = array_checks(matrix, reads_bytes)
     if matrix is X or y is None:
         return validate_data(estimator, X, y, **options, **checks)
     validate_data(estimator, _for_names(X), skip_check_array=True)
@@ -229,8 +233,8 @@ def _compact_predictor(estimator: Any, X: Matrix) -> Floats:
     if isinstance(X, np.ndarray):
         validate_data(estimator, X, reset=False, skip_check_array=True)
     coef = estimator.coef_.toarray() if is_sparse(estimator.coef_) else estimator.coef_
-    rows = as_new_rows(X, coef.shape[-1], fitted_names(estimator), compact=True)
-    return linear_predictions(rows, np.asarray(coef, np.float64), estimator.intercept_)
+    coef = np.asarray(coef, np.float64)
+    return new_predictions(X, coef, estimator.intercept_, fitted_names(estimator), None)
 
 
 def with_checked_groups(params: dict[str, Any], n_rows: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ PLINK 1.9 wrote plink/tiny.{bed,bim,fam} from made-up genotypes, and tiny.raw by
 
 import os
 import pickle
+import re
 import shutil
 import tempfile
 import warnings
@@ -32,6 +33,11 @@ def edit(path, change):
     path.write_bytes(change(path.read_bytes()))
 
 
+def with_family(text, separator):
+    lines = ([b"North Field", *line.split()[1:]] for line in text.splitlines())
+    return b"\n".join(map(separator.join, lines))
+
+
 def assert_is_what_plink_reads(G):
     header, *rows = (line.split() for line in (FOLDER / "tiny.raw").read_text().splitlines())
     counts = np.array([[-1 if word == "NA" else int(word) for word in row[6:]] for row in rows])
@@ -57,6 +63,7 @@ SAVED = {
     "mark": lambda text: b"\xef\xbb\xbf" + text,
     "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n \t\n"),
     "indented": lambda text: b" " + text.replace(b"\n", b" \n "),
+    "quoted": lambda text: re.sub(rb"\S+", rb'"\g<0>"', text),
     "no last line end": bytes.rstrip,
     "comment": lambda text: b"#FID IID\n" + text,
 }
@@ -84,6 +91,14 @@ def test_text_as_people_save_it(bed, way):
         (".bim", lambda text: text.replace(b"\t", b","), "tiny.bim, line 1: expected 6 fields"),
         (".fam", lambda text: text.replace(b"s3", b"s 3"), "tiny.fam, line 3.* found 7"),
         (".fam", lambda text: text.decode().encode("utf-16"), "tiny.fam is not UTF-8"),
+        (".fam", lambda text: with_family(text, b"\t"), "line 1: the field 'North Field'"),
+        (".fam", lambda text: with_family(text, b" "), "tiny.fam has 7 fields.*holds a space"),
+        (".bim", lambda text: b"1 a 0 1.000 A G\n" + text, "line 1: the position '1.000'"),
+        (".bim", lambda text: b"1 a 0 nan A G\n" + text, "line 1: the position 'nan'"),
+        (".bim", lambda text: b"1 a 0 100 A\n" * 6, "line 1: '100' is not an allele"),
+        (".bim", lambda text: b"1 a 0 -1 A G\n" * 6, "every marker of .* a negative position"),
+        (".bim", lambda text: b"1\t\t0\t9\tA\tG\n" * 6, "line 1: field 2 is empty"),
+        (".bim", lambda text: text.replace(b"rs1", b"rs1\0"), "line 1: the name .* control"),
         (".bim", lambda text: b"\n", "tiny.bim is empty"),
     ],
 )
@@ -91,6 +106,45 @@ def test_damage_is_named(bed, suffix, change, message):
     edit(bed.with_suffix(suffix), change)
     with pytest.raises(ValueError, match=message):
         Genotypes.open(bed)
+
+
+def test_a_no_break_space_stays_in_its_name(bed):
+    names = Genotypes.open(bed).sample_names
+    edit(bed.with_suffix(".fam"), lambda text: re.sub(rb"(?m)^\S+ ", "\\g<0>é\xa0".encode(), text))
+    assert Genotypes.open(bed).sample_names == tuple(f"é\xa0{name}" for name in names)
+
+
+def test_centimorgans_may_be_left_out(bed):
+    edit(bed.with_suffix(".bim"), lambda text: re.sub(rb"(?m)^(\S+\t\S+)\t\S+", rb"\1", text))
+    assert_is_what_plink_reads(Genotypes.open(bed))
+
+
+def test_markers_of_negative_position_are_left_out(tmp_path):
+    counts = draw_counts(9, 6, np.random.default_rng(0))
+    bed = write_fileset(tmp_path / "a", counts)
+    edit(bed.with_suffix(".bim"), lambda text: text.replace(b"\t2\t", b"\t-2\t"))
+    G = pickle.loads(pickle.dumps(Genotypes.open(bed, np.ones(9))))
+    assert G.feature_names[1:3] == ("rs0", "rs2")
+    assert_array_equal(G.to_numpy()[:, 1:], np.delete(imputed(counts), 1, axis=1))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot write a mapped file")
+@pytest.mark.parametrize("kept", [1, 300])
+def test_a_file_that_is_written_again_is_refused(tmp_path, kept):
+    rng = np.random.default_rng(0)
+    counts, y = draw_counts(200, 300, rng), rng.normal(size=200)
+    G = Genotypes.open(write_fileset(tmp_path / "a", counts))
+    fit, message = fastreg.fit(G, y, 0.05), pickle.dumps(G)
+    write_fileset(tmp_path / "a", counts[::-1, :kept])
+    for call in (
+        G.to_numpy,
+        lambda: fit.predict(G),
+        lambda: fastreg.cv_path(G, y),
+        lambda: fastreg.Moments.from_data(G, y),
+        lambda: pickle.loads(message),
+    ):
+        with pytest.raises(ValueError, match=r"a\.bed.* (has been written since|had the shape)"):
+            call()
 
 
 def test_wrong_paths_are_named(bed):
@@ -103,7 +157,7 @@ def test_wrong_paths_are_named(bed):
 
 def test_a_lost_sample_shows_in_the_padding(bed):
     edit(bed.with_suffix(".fam"), lambda text: text.split(b"\n", 1)[1])
-    with pytest.warns(UserWarning, match="tiny.fam, which may have lost lines"):
+    with pytest.raises(ValueError, match=r"tiny\.fam, which may have lost lines"):
         Genotypes.open(bed)
 
 

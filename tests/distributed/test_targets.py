@@ -101,7 +101,11 @@ def test_genotypes_travel_as_a_path(client, tmp_path):
     before = bytes_sent()
     assert_same_paths(*(own.fit_paths(G, traits, **options) for own in (distributed, fastreg)))
     assert bytes_sent() - before < counts.size / 4 / 2
-    assert_same_study(*(own.cv_paths(G, traits, cv=3, **options) for own in (distributed, fastreg)))
+    studies = [own.cv_paths(G, traits, cv=3, **options) for own in (distributed, fastreg)]
+    assert_same_study(*studies)
+    reordered = G[:5, ::-1]
+    for model in studies[0].best, distributed.fit_paths(G, traits, **options)[1]:
+        assert np.allclose(model.predict(reordered), model.predict(G[:5].to_numpy()))
 
 
 @pytest.mark.parametrize("function", [distributed.fit_paths, distributed.cv_paths])
