@@ -32,8 +32,13 @@ from .._results.selection import CrossValidation
 from ._cluster import compute, count_threads, one_thread, shared
 from ._model import by_position
 
-# Enough to keep the threads even. Each task prepares X anew, so there are no more.
+# Enough to keep the threads even. Each task prepares X anew, so small ones waste time.
 _TASKS_PER_THREAD = 4
+# A cluster may grow, so there are more tasks wherever each is still long beside its preparation.
+_MOST_TASKS = 1024
+_AMPLE_TARGETS = 8
+_AMPLE_ENTRIES = 2**22  # X's, times the targets
+_PATH_IN_GRAM_ROWS = 2000  # a path on a Gram matrix takes about as long as this many rows of it
 
 
 def fit_paths(
@@ -185,7 +190,7 @@ def _spread(task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progre
         X = shared(data.X.tocsc() if is_sparse(data.X) else data.X)
     options, outcome = by_position(options, settings), Outcome(*settings.outcome[:5])
     job = shared([_Job(task, plan, options, outcome, data.weights, data.has_gaps)])
-    size = math.ceil(n_targets / (_TASKS_PER_THREAD * count_threads()))
+    size = _block_size(parts)
     if Y is not None:
         # Blocks no wider than Y's own chunks are sure to be of a size that the workers can hold.
         size = min(size, int(Y.chunksize[1]))
@@ -202,6 +207,15 @@ def _spread(task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progre
         run = functools.partial(_run_block, block.start, parts.windows and parts.windows[own])
         tasks.append(dask.delayed(run)(job, X, targets, offsets))
     return compute(tasks, progress)
+
+
+def _block_size(parts: Parts) -> int:
+    _, settings, n, p, n_targets = parts.problem
+    ample = [n_targets / _MOST_TASKS, _AMPLE_TARGETS, _AMPLE_ENTRIES / (n * p)]
+    if parts.windows is None and settings.outcome.family == "gaussian":
+        # A tall block shares one Gram product, and its targets should take four times as long.
+        ample.append(4 * n * p / (n + _PATH_IN_GRAM_ROWS * p))
+    return math.ceil(min(max(ample), n_targets / (_TASKS_PER_THREAD * count_threads())))
 
 
 def _checked_block(first: int, Y: Any, nan_policy: str = "raise") -> Floats:
