@@ -60,12 +60,14 @@ def gradient_stopping(tol: float, max_iter: int) -> dict[str, Any]:
     }
 
 
-def pose(estimator: Any, data: Data, l1_ratio: float, alphas: Any) -> Problem:
+def pose(
+    estimator: Any, data: Data, l1_ratio: float, alphas: Any = 1, alpha: float | None = None
+) -> Problem:
     """A logistic or Poisson problem, even if the weights leave one class or only zeros."""
     limits = gradient_stopping(estimator.tol, estimator.max_iter)
     options = Options(alphas=alphas, **estimator._objective(data.X, l1_ratio), **limits)
     n_rows, n_features = data.X.shape
-    settings = make_settings(options, n_features, outcome=data.outcome)
+    settings = make_settings(options, n_features, alpha, outcome=data.outcome)
     return Problem(data, settings, n_rows, n_features, 1)
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from sklearn import linear_model
 
-from .._base.checks import as_weights
+from .._base.checks import as_number, as_weights
 from .._base.lazy import computed_together
 from .._base.types import MatrixLike
 from .._data.data import check_data
@@ -51,7 +51,7 @@ class PoissonRegressor(FurtherKeywords, PoissonHooks, linear_model.PoissonRegres
         # A resample's weights may leave only zeros, so only y as a whole has to have a model.
         data = check_data(X, y, weights, family="poisson", allow_empty=True, compact=True)
         require_fittable(data.Y, "y", data.outcome, None)
-        problem = pose(self, data, self.l1_ratio, [self.alpha])
+        problem = pose(self, data, self.l1_ratio, alpha=as_number(self.alpha, "alpha"))
         point = solve_problem(problem, start, None, False)
         problem.warn([point.records])
         solution = point_fit(point, X.shape[1], None, data.outcome)

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -193,7 +194,13 @@ def test_a_copy_is_a_snapshot():
     assert_same_coef(snapshot.coef, fastreg.fit_ridge(X[:-1], y[:-1]).coef, 1e-9)
 
 
-@pytest.mark.parametrize("container", [np.array, sparse.csr_array, np.ndarray.tolist])
+def sparse_rows(X):
+    """In SciPy 1.13 a sparse array cannot be indexed by row, and a vector can only be COO."""
+    is_old = scipy.__version__.startswith("1.13.")
+    return [*map(sparse.coo_array, X)] if is_old else sparse.csr_array(X)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse_rows, np.ndarray.tolist])
 def test_one_row_is_whatever_indexing_gives(container):
     X, y = make_rows(6, 3)
     model, rows = OnlineRidge(3), container(X)
