@@ -100,7 +100,8 @@ def may_import(module, target):
 
 def faults(sources):
     graph = {module: set(imports(*source, sources)) for module, source in sources.items()}
-    graph["fastreg"] |= {f"fastreg.{module}" for module in fastreg._LAZY.values()}
+    stub = (PACKAGE / "__init__.pyi").read_text(encoding="utf-8")
+    graph["fastreg"] |= set(imports("fastreg", stub, sources))
     found = [f"{a} imports {b}" for a in graph for b in graph[a] if not may_import(a, b)]
     try:
         graphlib.TopologicalSorter(graph).prepare()
