@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._base.checks import as_number
+from ._base.convergence import warn_missed
 from ._base.types import Floats, MatrixLike
 from ._data.data import Data, check_data, require_one_target
 from ._paths.designs import make_design
@@ -19,7 +20,7 @@ from ._paths.settings import make_settings
 from ._results.fits import Fit, point_fit
 from ._results.points import Points
 from ._ridge.api import check_options, make_form, solve_ridge
-from ._ridge.fit import TOL, make_fit, warn_missed
+from ._ridge.fit import TOL, make_fit
 from ._ridge.spectrum import EPSILON
 from ._ridge.standard_form import Options, Rows, squared_norms
 

@@ -38,14 +38,12 @@ def warn_unconverged(
         return
     points = np.concatenate(failures)
     if separated := int(points["separated"].sum()):
-        warnings.warn(
+        _warn(
             f"{separated} {'fit has' if separated == 1 else 'fits have'} no optimum: columns that "
             "are not penalised (by alpha = 0, relax or a penalty_factor of 0) separate the "
             "outcomes, so their coefficients grow without bound. They were stopped once nothing "
             "was left to gain. Penalise those columns, or leave them out."
-            + (f" {len(points) - separated} more missed tol." if len(points) > separated else ""),
-            category.get(),
-            stacklevel=caller_level(),
+            + (f" {len(points) - separated} more missed tol." if len(points) > separated else "")
         )
         return
     worst = points[np.argmax(points["gap"])]
@@ -55,12 +53,20 @@ def warn_unconverged(
         advice = "Moments hold too few digits to do better: raise tol, or fit the rows."
     else:
         advice = "Rounding stopped progress: raise tol or alpha, or remove near-dependent columns."
-    warnings.warn(
-        f"{len(points)} {'fit' if len(points) == 1 else 'fits'} missed tol; the largest duality "
-        f"gap is {worst['gap']:.3g}, at alpha = {worst['alpha']:.6g}. {advice}",
-        category.get(),
-        stacklevel=caller_level(),
+    warn_missed(len(points), worst["gap"], advice, "tol", f", at alpha = {worst['alpha']:.6g}")
+
+
+def warn_missed(
+    count: int, gap: float, advice: str, goal: str = "the tolerance", where: str = ""
+) -> None:
+    _warn(
+        f"{count} {'fit' if count == 1 else 'fits'} missed {goal}; the largest duality gap is "
+        f"{gap:.3g}{where}. {advice}"
     )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, category.get(), stacklevel=caller_level())
 
 
 def caller_level() -> int:

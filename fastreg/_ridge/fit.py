@@ -1,11 +1,10 @@
 """From solutions of the standard form to the caller's `Fit`."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from .._base.convergence import caller_level, category
+from .._base.convergence import warn_missed
 from .._base.types import Floats
 from .._data.families import Outcome
 from .._results.fits import Fit
@@ -39,12 +38,3 @@ def make_fit(
         fields = [coef[0], *(field.item() for field in fields[1:])]
     fields += [standard.feature_names, Outcome(target_names=standard.target_names)]
     return Fit(*fields)
-
-
-def warn_missed(count: int, gap: float, advice: str) -> None:
-    warnings.warn(
-        f"{count} {'fit' if count == 1 else 'fits'} missed the tolerance; the largest duality gap "
-        f"is {gap:.3g}. {advice}",
-        category.get(),
-        stacklevel=caller_level(),
-    )
