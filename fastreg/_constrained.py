@@ -15,14 +15,14 @@ from ._base.types import Floats, MatrixLike
 from ._data.data import Data, check_data, require_one_target
 from ._paths.designs import make_design
 from ._paths.layout import Layout
-from ._paths.options import Options as PathOptions
+from ._paths.options import Options
 from ._paths.settings import make_settings
 from ._results.fits import Fit, point_fit
 from ._results.points import Points
 from ._ridge.api import check_options, make_form, solve_ridge
 from ._ridge.fit import TOL, make_fit
 from ._ridge.spectrum import EPSILON
-from ._ridge.standard_form import Options, Rows, squared_norms
+from ._ridge.standard_form import Rows, Terms, squared_norms
 
 _LASSO_TOL = 1e-13
 _LASSO_STEPS = 10_000
@@ -59,7 +59,7 @@ def fit_constrained(
     return _LassoSearch(data, options).fit(radius)
 
 
-def _fit_l2(data: Data, options: Options, radius: float) -> Fit:
+def _fit_l2(data: Data, options: Terms, radius: float) -> Fit:
     form = make_form(data, options, decomposed=True)
     decomposition = form.decompose()
     values, scores = decomposition.spectrum.values, decomposition.spectrum.scores[0]
@@ -102,7 +102,7 @@ class _Point(NamedTuple):
 class _LassoSearch:
     """The lasso's solution is piecewise linear in α, so a secant within one piece is exact."""
 
-    def __init__(self, data: Data, options: Options) -> None:
+    def __init__(self, data: Data, options: Terms) -> None:
         self._data, self._options, self._n_iter = data, options, 0
         self._design = make_design(data, self._settings(), _EXPECTED_SOLVES)
         self._rows = Rows(data, options.fit_intercept)
@@ -193,7 +193,7 @@ class _LassoSearch:
         return Fit(coef, intercept, float(alpha), float(gap), converged, self._n_iter, names)
 
     def _settings(self, alpha: float = 0.0) -> Any:
-        options = PathOptions(
+        options = Options(
             fit_intercept=self._options.fit_intercept,
             standardize=self._options.standardize,
             tol=_LASSO_TOL,

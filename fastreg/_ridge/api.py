@@ -25,7 +25,7 @@ from .fit import make_fit
 from .loo import leave_one_out
 from .path import RidgePath, default_alphas
 from .small import MOST_COLUMNS, solve_small
-from .standard_form import Options
+from .standard_form import Terms
 from .tall import TallForm
 from .wide import WideForm
 
@@ -123,13 +123,13 @@ def ridge_path(
     return RidgePath(standard, decomposition, grid, loo, floors, n_jobs)
 
 
-def check_options(fit_intercept: Any, standardize: Any, factors: Floats | None = None) -> Options:
+def check_options(fit_intercept: Any, standardize: Any, factors: Floats | None = None) -> Terms:
     flags = as_flag(fit_intercept, "fit_intercept"), as_flag(standardize, "standardize")
-    return Options(*flags, factors)
+    return Terms(*flags, factors)
 
 
 def make_form(
-    data: Data | Moments, options: Options, *, keep: bool = False, decomposed: bool = False
+    data: Data | Moments, options: Terms, *, keep: bool = False, decomposed: bool = False
 ) -> TallForm | WideForm:
     """The problem on the smaller of its two Gram matrices, if there is room to solve it."""
     if isinstance(data, Moments):
@@ -145,7 +145,7 @@ def make_form(
 
 
 def solve_ridge(
-    data: Data | Moments, options: Options, alphas: Floats, goal: float = _ITERATIVE_GOAL
+    data: Data | Moments, options: Terms, alphas: Floats, goal: float = _ITERATIVE_GOAL
 ) -> Fit:
     """`fit_ridge` on checked arguments. Iterations stop at a gap of `goal` × the null objective."""
     factors = options.factors
@@ -201,7 +201,7 @@ def _factorise(
     return solutions, gaps, nulls
 
 
-def _iterate(data: Data, options: Options, alphas: Floats, goal: float) -> Fit | None:
+def _iterate(data: Data, options: Terms, alphas: Floats, goal: float) -> Fit | None:
     """Iterate on sparse X for as long as a factorisation would take; None if that is not enough."""
     side, steps = min(count_rows(data), data.X.shape[1]), _affordable_steps(data)
     may_factorise = 8 * 8 * side**2 < memory_bytes() and steps < _MOST_STEPS

@@ -17,7 +17,7 @@ from .grid_cholesky import few_errors, graded_solutions
 from .loo import leave_one_out
 from .path import RidgePath
 from .spectrum import Decomposition
-from .standard_form import Options
+from .standard_form import Terms
 from .wide import WideForm
 
 _HELD_VALUES = 2**23  # results are made for so few penalties at a time that they fit in this
@@ -26,7 +26,7 @@ _SHARED_GOAL = 1e-14  # a gap over the null objective
 
 
 def solve_grid(
-    data: Data, options: Options, alphas: Floats, goal: float
+    data: Data, options: Terms, alphas: Floats, goal: float
 ) -> Iterator[tuple[Floats, Floats]]:
     """Coefficients (l, T, p) and intercepts (l, T), for the next few alphas each time."""
     data = data._replace(one_target=False)
@@ -47,7 +47,7 @@ def solve_grid(
 
 
 def _iterate(
-    data: Data, options: Options, alphas: Floats, max_iter: int
+    data: Data, options: Terms, alphas: Floats, max_iter: int
 ) -> tuple[Floats, Floats] | None:
     """All the alphas in one run for each target, unless that takes too many steps."""
     from .iterative import IterativeSolver
@@ -66,7 +66,7 @@ def _iterate(
 class Grid:
     """One Gram matrix, at most one decomposition, and penalties in the caller's order."""
 
-    def __init__(self, data: Data, options: Options, alphas: Floats) -> None:
+    def __init__(self, data: Data, options: Terms, alphas: Floats) -> None:
         self._data, self._alphas = data, alphas
         self._form = make_form(data, options, decomposed=True)
         self._quick_fit: Callable[[Integers], Fit] | None = None

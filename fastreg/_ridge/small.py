@@ -9,13 +9,13 @@ from .._data.moments import Moments
 from .._native.core import is_rounding
 from .._results.fits import Fit
 from .fit import TOL
-from .standard_form import Options
+from .standard_form import Terms
 from .tall import LEAST_RCOND, LEAST_UNPENALISED_RCOND
 
 MOST_COLUMNS = 100  # these routines hold the GIL
 
 
-def solve_small(moments: Moments, options: Options, alpha: float) -> Fit | None:
+def solve_small(moments: Moments, options: Terms, alpha: float) -> Fit | None:
     """The normal equations, if all is plain. None leaves the problem to `TallForm`."""
     matrix, products, null = moments._xx.copy(), moments._yx[0], moments._yy.item()
     p, means = len(matrix), moments._origin + moments._offset

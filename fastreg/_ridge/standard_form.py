@@ -24,7 +24,9 @@ _LEAST_BLOCK = 256  # rows or columns: thinner blocks slow the matrix products d
 _PANEL_COLUMNS = 32
 
 
-class Options(NamedTuple):
+class Terms(NamedTuple):
+    """Which terms a ridge model has, and how each is penalised."""
+
     fit_intercept: bool
     standardize: bool
     factors: Floats | None = None

@@ -24,7 +24,7 @@ from .spectrum import (
     gram_condition,
     split_eigenvectors,
 )
-from .standard_form import Options, Rows, Standard, real_variances, squared_norms
+from .standard_form import Rows, Standard, Terms, real_variances, squared_norms
 
 LEAST_RCOND = 1e-9
 # Least squares is held to more digits: nothing damps its small coefficients' errors.
@@ -36,7 +36,7 @@ class TallForm:
     """Holds BᵀB and Bᵀb for the columns that can have a coefficient, unpenalised ones first."""
 
     def __init__(
-        self, data: Data | Moments, options: Options, moments: Moments | None = None
+        self, data: Data | Moments, options: Terms, moments: Moments | None = None
     ) -> None:
         """`moments` are those of the data, if they are at hand."""
         self._data = data if isinstance(data, Data) else None

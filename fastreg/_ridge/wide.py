@@ -23,9 +23,9 @@ from .spectrum import (
 )
 from .standard_form import (
     BLOCK_VALUES,
-    Options,
     Rows,
     Standard,
+    Terms,
     real_variances,
     slices,
     squared_norms,
@@ -44,7 +44,7 @@ class WideForm:
     With `keep` it copies X, so that its spectrum stays right whatever becomes of the caller's.
     """
 
-    def __init__(self, data: Data, options: Options, *, keep: bool = False) -> None:
+    def __init__(self, data: Data, options: Terms, *, keep: bool = False) -> None:
         with np.errstate(over="ignore", invalid="ignore"):  # bad values are refused by name
             self.rows = rows = Rows(data, options.fit_intercept)
             kept = list(rows.by_columns()) if keep and not rows.sparse else None

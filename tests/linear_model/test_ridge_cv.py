@@ -11,7 +11,7 @@ from scipy import sparse
 import fastreg
 from fastreg._data.data import check_data
 from fastreg._ridge import grid
-from fastreg._ridge.standard_form import Options
+from fastreg._ridge.standard_form import Terms
 from fastreg.linear_model import ElasticNet, RidgeCV, enet_path, lasso_path
 
 from ..streams import make_rows, numpy_ridge
@@ -116,7 +116,7 @@ def test_sparse_folds_share_their_iterations(shape, alphas, monkeypatch):
     X, y = make_rows(*shape)
     X, weights = X * (np.abs(X) > 1), 1 + np.arange(len(y)) % 3
     data = check_data(sparse.csr_array(X), y, weights)
-    groups = grid.solve_grid(data, Options(True, False), np.array(alphas), 1e-18)
+    groups = grid.solve_grid(data, Terms(True, False), np.array(alphas), 1e-18)
     coefs, intercepts = map(np.concatenate, zip(*groups, strict=True))
     for alpha, coef, intercept in zip(alphas, coefs, intercepts, strict=True):
         expected = np.append(*numpy_ridge(X, y, alpha, True, weights))
@@ -138,6 +138,6 @@ def test_columns_of_unequal_scale_lose_no_digits(seed, centre, wobble):
     assert_allclose(-model.best_score_[0], np.mean(weights * errors**2), rtol=1e-8)
     assert_allclose(model.coef_, path.best.coef, atol=1e-9)
     path = fastreg.ridge_path(X, Y, alphas=np.geomspace(1e5, 0.1, 15), fit_intercept=centre)
-    data, options = check_data(X, Y, None), Options(centre, False)
+    data, options = check_data(X, Y, None), Terms(centre, False)
     ((coef, _),) = grid.solve_grid(data, options, path.alphas, 0.0)
     assert_allclose(coef.swapaxes(0, 1), path.coef, atol=1e-9)
