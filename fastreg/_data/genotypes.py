@@ -343,6 +343,8 @@ def _listed(places: Places) -> NDArray[np.int32]:
 def _take(values: tuple[Any, ...] | None, places: Places) -> tuple[Any, ...] | None:
     if values is None or (isinstance(places, range) and places == range(len(values))):
         return values
+    if isinstance(places, range) and places and places.step > 0:
+        return values[places.start : places.stop : places.step]
     return tuple(map(values.__getitem__, _listed(places).tolist()))
 
 

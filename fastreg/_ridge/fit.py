@@ -36,5 +36,6 @@ def make_fit(
     fields: list[Any] = [coef, intercept, alphas, gaps, converged, n_iter]
     if standard.one_target:
         fields = [coef[0], *(field.item() for field in fields[1:])]
-    fields += [standard.feature_names, Outcome(target_names=standard.target_names)]
+    outcome = Outcome(target_names=standard.target_names, markers=standard.markers)
+    fields += [standard.feature_names, outcome]
     return Fit(*fields)

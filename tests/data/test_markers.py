@@ -96,7 +96,10 @@ MODELS = {
     "a target": (lambda G: fastreg.cv_paths(G, Y, cv=3, **GRID), lambda cv: cv.best[1]),
     "moments": (halves, lambda moments: fastreg.fit(moments, alpha=0.1)),
     "ridge": (halves, lambda moments: fastreg.fit_ridge(moments, alpha=1)),
-    "scaled ridge": (halves, lambda moments: fastreg.fit_ridge(moments, alpha=1, standardize=True)),
+    "ridge of targets": (
+        lambda G: Moments.from_data(G, Y),
+        lambda moments: fastreg.fit_ridge(moments, alpha=[1, 2, 3]),
+    ),
     "ridge path": (halves, lambda moments: fastreg.ridge_path(moments, alphas=[2, 1])),
 }
 
