@@ -375,6 +375,7 @@ cdef int multiply_in_blank(Residual* r, const int* columns, Py_ssize_t m, const 
                            double* out) except -1 nogil
 cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
                   double* out) except -1 nogil
+cdef bint is_widespread(const Design* design, int j, double rows) noexcept nogil
 cdef bint is_rounding(double mean, double variance, double count) noexcept nogil
 cdef int choose_rows(Weighting* rows, Pool* pool, const int* index, const double* weights,
                      Py_ssize_t count) except -1 nogil

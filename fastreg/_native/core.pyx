@@ -14,9 +14,9 @@ from .columns cimport (
     read_column, release, report, reserve, select_target, simd, spend,
 )
 from .solver cimport (
-    Output, PathOptions, Point, Solution, Solver, advance_path, begin_path, describe_path,
-    deviance_at, fit_null, gap_of, link, loss_named, mean_squared_error, open_solver, relax_point,
-    solve_path, start_target,
+    ALL_SCALES, FIXED, SMALL_SCALES, Output, PathOptions, Point, Solution, Solver, advance_path,
+    begin_path, describe_path, deviance_at, fit_null, gap_of, link, loss_named, mean_squared_error,
+    open_solver, relax_point, release_alpha, solve_path, start_target,
 )
 
 import types
@@ -105,7 +105,9 @@ cdef class Settings:
             n_alphas=len(alphas) if self.grid else alphas, max_features=max_features,
             standardize=standardize, factors=<double*> data(factors),
             lower=<double*> data(lower), upper=<double*> data(upper),
-            groups=<int*> data(groups), loss=loss_named(loss))
+            groups=<int*> data(groups), loss=loss_named(loss), reach=FIXED)
+        if self.has_default_grid:
+            self.values.reach = SMALL_SCALES
 
     @property
     def n_alphas(self):
@@ -140,6 +142,12 @@ cdef class Settings:
         other.loss, other.n_vectors, other.y_width = self.loss, self.n_vectors, self.y_width
         other.factors, other.lower, other.upper = self.factors, self.lower, self.upper
         other.groups, other.order, other.fit_intercept = self.groups, self.order, self.fit_intercept
+        return other
+
+    def for_selection(self):
+        """A copy whose default grid goes on for columns of any scale."""
+        cdef Settings other = self.varied(self.values.l1_ratio, self.values.relax)
+        other.values.reach = ALL_SCALES if self.has_default_grid else FIXED
         return other
 
     def narrowed(self, factors, lower, upper, groups, order):
@@ -212,23 +220,36 @@ cdef class Prepared:
                 (<int64_t*> lengths.data)[t] = solve_path(
                     run.solver, run.select(&self.dataset, first + t), alphas, n_alphas,
                     &coef if coef.count else NULL, counts_points, &run.out) if n_alphas else 0
-                run.host.finished += not counts_points
+                run.host.finished += n_alphas > 0 and not counts_points
         return run.finish(settings.n_vectors), lengths
 
     def survey(self, Settings settings, Py_ssize_t first, Py_ssize_t stop, scheduler):
-        """Each target's grid; and its intercept's deviance and the loss's curvature there."""
+        """Each target's grid, before any lengthening; its intercept's deviance and the loss's
+        curvature there; and whether a column on a small scale is held back there.
+        """
         cdef Run run = Run(scheduler, scheduler.threads)
         cdef Py_ssize_t t, width = settings.values.n_alphas
         cdef cnp.ndarray grids = np.empty((stop - first, width))
-        cdef cnp.ndarray nulls = np.empty((stop - first, 2))
+        cdef cnp.ndarray nulls = np.empty((stop - first, 3))
         with nogil:
             run.open(&self.dataset, &settings.values)
             for t in range(stop - first):
                 begin_path(run.solver, run.select(&self.dataset, first + t), settings.grid, width,
                            NULL)
                 describe_path(run.solver, <double*> grids.data + t * width,
-                              <double*> nulls.data + 2 * t)
-        return grids, nulls[:, 0], nulls[:, 1]
+                              <double*> nulls.data + 3 * t)
+        return grids, nulls[:, 0], nulls[:, 1], nulls[:, 2] > 0
+
+    def release(self, Settings settings, double alpha):
+        """Where the columns on a small scale that `alpha` holds back are let go; or inf."""
+        cdef Run run = Run(None, 1)
+        cdef PathOptions options = settings.values
+        options.reach = SMALL_SCALES
+        with nogil:
+            run.open(&self.dataset, &options)
+            solve_path(run.solver, run.select(&self.dataset, 0), &alpha, 1, NULL, False, &run.out)
+            alpha = release_alpha(run.solver, alpha, False)
+        return alpha
 
     def spreads(self):
         """Each column's mean square as the solver sees it, and its variance."""

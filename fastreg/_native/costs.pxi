@@ -119,6 +119,7 @@ cdef enum:
 # Groups
 cdef double IDLE_SCORE = 0.98  # of the L1 level, under which a group at zero is not swept
 cdef double BLOCK_COST = 400  # of a group's exact update, for each of its coefficients
+cdef double MOST_EIGEN_WORK = 1.5e9  # in one call of LAPACK, which Ctrl-C cannot stop
 cdef double EIGEN_COST = 4  # times the side cubed,
 cdef double EIGEN_OVERHEAD = 10_000  # and for each row
 cdef double INVERSE_OVERHEAD = 100  # for each entry

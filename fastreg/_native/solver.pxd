@@ -10,12 +10,18 @@ cdef struct Solver
 cdef const Loss* loss_named(str name) except? NULL
 
 
+# Which columns make a default grid longer, if the penalty holds them back at its end.
+cdef enum Reach:
+    FIXED, SMALL_SCALES, ALL_SCALES
+
+
 # The arrays have an entry for each column of the design, or are NULL.
 cdef struct PathOptions:
     const Loss* loss
     double l1_ratio, tol, relax
     double eps  # 0: by the shape of the problem
     Py_ssize_t n_alphas, max_iter, max_features
+    Reach reach
     bint standardize
     const double* factors
     const double* lower
@@ -58,6 +64,7 @@ cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t 
                     const Solution* start) except -1 nogil
 cdef int describe_path(Solver* s, double* alphas, double* null) except -1 nogil
 cdef int advance_path(Solver* s, Output* out) except -1 nogil
+cdef double release_alpha(Solver* s, double alpha, bint any_scale) except -1 nogil
 cdef int relax_point(Solver* s, Output* path, double share, Output* out) except -1 nogil
 
 # On held-out rows, after `start_target`.

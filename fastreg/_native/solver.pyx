@@ -1,7 +1,7 @@
 """Certified regularisation paths, on any storage. The interface is solver.pxd."""
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
-from libc.math cimport INFINITY, copysign, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, ceil, copysign, exp, fabs, log, log10, sqrt
 from libc.string cimport memcpy, memmove, memset
 from scipy.linalg.cython_lapack cimport dgesdd, dpotrf, dpotri, dpstrf, dsyevd
 
@@ -34,6 +34,7 @@ include "solver_src/choice.pxi"
 include "solver_src/point.pxi"
 include "solver_src/output.pxi"
 include "solver_src/relax.pxi"
+include "solver_src/held_back.pxi"
 include "solver_src/driver.pxi"
 include "solver_src/score.pxi"
 

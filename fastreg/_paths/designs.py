@@ -35,6 +35,18 @@ class OneThread(Scheduler):
         self._outer.poll(finished)
 
 
+class _Standardised(core.Prepared):
+    """A design whose solutions come with its columns' variances, by which a path is drawn."""
+
+    _variances: Floats | None = None
+
+    def solve(self, *arguments: Any) -> Any:
+        arrays, *rest = super().solve(*arguments)
+        if self._variances is None:
+            self._variances = self.spreads()[1]
+        return (*arrays, self._variances), *rest
+
+
 def count_entries(X: Matrix) -> int:
     if isinstance(X, np.ndarray):
         return X.size
@@ -66,9 +78,10 @@ def make_design(
     Folds pass their `rows`, the `matrix` that `core_matrix` made for all of them, and their
     `moments` if they have them.
     """
+    prepared = _Standardised if settings.standardize else core.Prepared
     if isinstance(data, Moments):
         arrays = (moments or data)._for_core(settings.order)
-        return core.Prepared(None, None, None, None, None, arrays, settings, solves, False, None, 1)
+        return prepared(None, None, None, None, None, arrays, settings, solves, False, None, 1)
     X, weights = data.X, data.weights
     if type(X) is np.ndarray and X.size <= _SMALL_SHADOW_BYTES:
         matrix, may_shadow = X, solves > 0
@@ -81,7 +94,7 @@ def make_design(
         rows = np.ascontiguousarray(rows, np.int32)
         weights = None if weights is None else weights[rows]
     try:
-        return core.Prepared(
+        return prepared(
             matrix,
             data.Y,
             data.offsets,

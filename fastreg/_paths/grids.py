@@ -1,9 +1,9 @@
 """The rules for the default grids of cross-validation and stability selection.
 
-`fit_path`'s grid covers two or three decades below alpha_max. That can miss the best alpha by
-many more: the L2 term does not scale with y as alpha_max does, and columns on a small scale enter
-long after those on a large one. Cross-validation therefore takes three steps, of which most
-problems need only the first:
+Two or three decades below alpha_max can miss the best alpha by many more: the L2 term does not
+scale with y as alpha_max does, and columns on a small scale enter long after those on a large one.
+The core lengthens a grid at whose end the training rows show a column to be held back. What only
+the folds can show takes three more steps, of which most problems need only the first:
 
 1. `may_gain_above`, `is_still_falling` and `is_held_back` judge whether to look outside the grid;
 2. the folds are scored at a few alphas there, from `probes_above`, `next_decade` and
@@ -21,11 +21,11 @@ import numpy as np
 from .._base.types import Booleans, Floats, Integers
 from .._native.core import mean_and_standard_error
 
-_CLEAR_ERRORS = 0.5  # a gain is clear if it is this many standard errors,
+_CLEAR_ERRORS = 0.5  # a gain is clear if it is this many standard errors of the folds' differences,
 _CLEAR_SHARE = 0.05  # or this share of the deviance,
 _ROUNDING = 1e-13  # but never below this share of the null deviance
 _WORST = 1e302  # stands for a deviance that overflowed, or was not measured
-_HALVINGS_AHEAD = 4  # of alpha, over which a falling curve is taken to keep its slope
+_HALVINGS_AHEAD = 4  # of alpha, over which a falling curve is extrapolated
 _INTERPOLATING = 0.1  # the training deviance, over the held-out one, that leaves nothing to fit
 # The L2 term over a column's curvature: where it crushes every fit, where it holds back the
 # column, where it may hold back a contrast of correlated columns, and where it no longer matters.
@@ -77,20 +77,27 @@ class Curves(NamedTuple):
     """What the rules read from held-out deviances. Each field may have a leading target axis."""
 
     alphas: Floats
+    deviance: Floats  # (folds, L); NaN is an alpha that was not tried
     mean: Floats
     best: Floats  # the least mean
-    margin: Floats  # a smaller difference from it is not clear
+    margin: Floats  # a smaller gain would not be clear
+    least_gain: Floats  # and this one never counts
 
     @classmethod
     def of(
-        cls, alphas: Floats, deviance: Floats, null_deviance: Floats, rounding: float = _ROUNDING
+        cls,
+        alphas: Floats,
+        deviance: Floats,
+        null_deviance: Floats,
+        n_rows: int,
+        rounding: float = _ROUNDING,
     ) -> "Curves":
-        """From the folds' curves, of shape (..., folds, L). NaN is an alpha that was not tried."""
         mean = np.fmin(deviance.mean(axis=-2), _WORST)
-        at_best = np.take_along_axis(deviance, mean.argmin(axis=-1)[..., None, None], axis=-1)
-        best, error = (value[..., 0] for value in mean_and_standard_error(at_best))
-        margin = np.fmin(_CLEAR_ERRORS * error, _CLEAR_SHARE * best)
-        return cls(alphas, mean, best, np.maximum(margin, rounding * null_deviance))
+        best = mean.min(axis=-1)
+        # A gain g between two close fits has a standard error of about 2 √(g·best / n).
+        margin = best * min(4 * _CLEAR_ERRORS**2 / n_rows, _CLEAR_SHARE)
+        least = np.maximum(margin / 10, rounding * null_deviance)
+        return cls(alphas, deviance, mean, best, np.maximum(margin, least), least)
 
     def is_beaten_by(self, deviance: Floats) -> Booleans:
         return deviance < self.best - self.margin
@@ -105,12 +112,17 @@ def may_gain_above(curves: Curves, first_training: Floats, l1_ratio: float) -> B
 
 
 def is_still_falling(curves: Curves) -> Booleans:
+    """Whether the curve's fall, fading as it has, would give a clear gain."""
     halvings = np.log2(curves.alphas[..., -2] / curves.alphas[..., -1])
     # On a fine grid, one step would show mostly the solver's tolerance.
-    steps = int(np.clip(np.round(1 / halvings.max()), 1, curves.mean.shape[-1] - 1))
-    last = curves.mean[..., -1]
-    slope = (curves.mean[..., -1 - steps] - last) / (steps * halvings)
-    return curves.is_beaten_by(last - _HALVINGS_AHEAD * slope)
+    width = curves.mean.shape[-1]
+    steps = int(np.clip(np.round(1 / halvings.max()), 1, max((width - 1) // 2, 1)))
+    last, before, first = (curves.mean[..., max(-1 - k * steps, -width)] for k in range(3))
+    fall, earlier = before - last, first - before
+    with np.errstate(all="ignore"):  # the sum of a geometric series, in such falls
+        series = np.where((earlier > fall) & (fall > 0), fall / (earlier - fall), np.inf)
+    to_come = np.minimum(_HALVINGS_AHEAD / (steps * halvings), series)
+    return curves.is_beaten_by(last - to_come * fall)
 
 
 def is_held_back(
@@ -138,11 +150,13 @@ def is_held_back(
     if not has_room.any():
         return has_room
     least_l1, least_l2, _ = curvature()
-    alpha, is_level = curves.alphas[..., -1], last <= curves.best + curves.margin
+    alpha = curves.alphas[..., -1]
+    at_best = np.take_along_axis(curves.alphas, curves.mean.argmin(axis=-1)[..., None], axis=-1)
+    is_level = (at_best[..., 0] <= 10 * alpha) | (last <= curves.best + curves.margin)
     by_l2 = alpha * (1 - l1_ratio) > least_l2 * np.where(is_level, _L2_CONTRAST, _L2_COLUMN)
-    # The weakest column needs a correlation well above that of noise to enter.
-    noise = np.sqrt(4 * np.log(2 * n_columns) / n_rows * last)
-    by_l1 = alpha * l1_ratio > np.sqrt(least_l1) * noise
+    # The weakest column may not yet have had its chance: among many, it must stand out from noise.
+    score = np.where(is_level & (n_rows >= 2 * n_columns), 1, 4 * np.log(2 * n_columns))
+    by_l1 = alpha * l1_ratio > np.sqrt(least_l1) * np.sqrt(score / n_rows * last)
     return np.asarray(has_room & (by_l1 | by_l2))
 
 
@@ -181,14 +195,18 @@ def _probes(origin: float, highest: float, lowest: float) -> Floats:
 
 def longer_grid(grid: Floats, curves: Curves) -> Floats | None:
     """A grid of the same size, if one target's `curves`, on it and beyond it, call for one."""
-    alphas, mean, best, margin = curves
-    if mean[(alphas <= grid[0]) & (alphas >= grid[-1])].min() <= best + margin:
+    alphas, deviance, mean, best, _, least_gain = curves
+    inside = np.where((alphas <= grid[0]) & (alphas >= grid[-1]), mean, np.inf).argmin()
+    with np.errstate(invalid="ignore"):  # where a fold's deviance overflowed
+        _, error = mean_and_standard_error(deviance[:, [inside]] - deviance[:, [mean.argmin()]])
+    clear = np.fmin(_CLEAR_ERRORS * error[0], _CLEAR_SHARE * best)
+    if mean[inside] <= best + max(clear, least_gain):
         return None
     if alphas[mean.argmin()] > grid[0]:  # up to the null fit, since alpha_1se may lie there
         first = float(alphas[0])
         return np.geomspace(first, max(grid[-1], first / 10.0**_MOST_DECADES), len(grid))
     # A decade past the minimum, or past where the curve has all but reached it.
-    last = float(max(alphas[np.argmax(mean <= best + margin / 10)] / 10, alphas[-1]))
+    last = float(max(alphas[np.argmax(mean <= best + least_gain)] / 10, alphas[-1]))
     return np.geomspace(min(grid[0], last * 10.0**_MOST_DECADES), last, len(grid))
 
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -58,6 +57,8 @@ class Samples:
             # unless moments score it without the rows.
             most = min(len(folds) * n_features, max(_SPARSE_LINKS, entries // 100))
             self.keeps_links = tested <= most and folds.whole_moments is None
+            # Cox's `held_out` needs η on the training rows too, and so the coefficients.
+            self.keeps_links &= settings.outcome.family != "cox"
         each = 200 * n_features * settings.n_vectors + 40 * n_rows * isinstance(data, Data)
         each += (
             entries if folds.whole_moments is None else 8 * n_features * (n_features + n_targets)
@@ -106,34 +107,45 @@ class Samples:
         scheduler: Scheduler,
         *,
         earlier: list[core.FoldWalk] | None = None,
-        beside: Callable[[], Any] | None = None,
+        beside: Callable[[], Floats | None] | None = None,
     ) -> list[core.FoldWalk]:
-        """Score the null fit and then the grids in each fold, with one more task `beside` them."""
-        grids = np.concatenate([np.full((len(grids), 1), np.inf), grids], axis=1)
+        """Score the null fit and then the grids in each fold.
 
-        def begin(fold: int) -> core.FoldWalk:
+        One more task may run `beside` them. If it returns other grids, those are walked instead.
+        """
+        latest = _after_null_fit(grids)
+
+        def begin(fold: int, own: Floats) -> core.FoldWalk:
             train, test, both = self._designs(fold)
             if settings.outcome.family == "cox":
                 both = both or self.whole
             return core.FoldWalk(
-                train, test, both, settings, shares, metric, self.keeps_links, first, grids,
+                train, test, both, settings, shares, metric, self.keeps_links, first, own,
                 earlier[fold] if earlier else None, scheduler,
             )  # fmt: skip
 
-        def task(fold: int) -> Any:
-            if fold < 0:
-                return beside and beside()
-            walk = begin(fold)
-            core.walk_folds([walk], 0, scheduler)
-            return walk
+        def task(fold: int) -> None:
+            nonlocal latest
+            if fold >= 0:
+                walked[fold] = own = latest
+                walks[fold] = begin(fold, own)
+                core.walk_folds([walks[fold]], 0, scheduler)
+            elif beside and (others := beside()) is not None:
+                latest = _after_null_fit(others)
 
-        n_folds = len(self.folds)
-        if not patience:
-            return scheduler.map(task, range(-bool(beside), n_folds))[-n_folds:]
-        self.prepare(scheduler)
-        walks = [begin(fold) for fold in range(n_folds)]
-        core.walk_folds(walks, patience, scheduler)
-        return walks
+        folds = range(len(self.folds))
+        if patience:
+            self.prepare(scheduler)
+            in_step = [begin(fold, latest) for fold in folds]
+            core.walk_folds(in_step, patience, scheduler)
+            return in_step
+        walks: dict[int, core.FoldWalk] = {}
+        walked: dict[int, Floats] = {}
+        scheduler.map(task, range(-bool(beside), len(folds)))
+        if too_early := [fold for fold in folds if walked[fold] is not latest]:
+            scheduler.expect(len(too_early) * len(grids))
+            scheduler.map(task, too_early)
+        return [walks[fold] for fold in folds]
 
     def _designs(self, fold: int) -> _Designs:
         if fold in self._kept:
@@ -154,3 +166,7 @@ class Samples:
             data, settings, solves, self._scheduler,
             rows=sample.rows, moments=sample.moments, matrix=self._matrix,
         )  # fmt: skip
+
+
+def _after_null_fit(grids: Floats) -> Floats:
+    return np.concatenate([np.full((len(grids), 1), np.inf), grids], axis=1)

@@ -50,7 +50,7 @@ def cv_path(
 
     Every fold uses the grid of the whole data's path, and centres and scales on its own training
     rows. Unless a sequence of `alphas`, `eps` or `max_features` sets that grid, it is spread over
-    a longer range where an alpha outside it scores clearly better.
+    a range that is long enough to hold the best alpha.
 
     The options not described here are `fit_path`'s.
 
@@ -69,7 +69,8 @@ def cv_path(
         What chooses alpha: "deviance"; "mse" or "mae" of the predicted mean; "misclassification";
         "auc" for the binomial family; or "concordance" for Cox.
     patience : int, optional
-        Stop after this many alphas without a better mean deviance. Later scores are NaN.
+        Stop after this many alphas without a better mean deviance. Later scores are NaN. Alphas
+        do not count while the fit stands still, or a column on a small scale waits to enter.
     l1_ratio, relax : float or sequence
         Every combination is tried on the same folds, and the result describes the best.
     """
@@ -146,7 +147,7 @@ def stability_selection(
     alphas: Any = 100,
     eps: float | None = None,
     fit_intercept: bool = True,
-    standardize: bool = False,
+    standardize: bool | None = None,
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
@@ -163,7 +164,10 @@ def stability_selection(
 
     This is the method of Meinshausen and Bühlmann (2010). All halves use one grid, which ends
     where a half selects about sqrt(0.8 p) of the p penalised columns. To find more than that, end
-    it with `max_features`, `eps` or a sequence of `alphas`. The other options are `fit_path`'s.
+    it with `max_features`, `eps` or a sequence of `alphas`.
+
+    The bound on false selections assumes columns of one scale, so `standardize` defaults to True
+    unless `alphas` is a sequence. The other options are `fit_path`'s.
     """
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
@@ -171,6 +175,8 @@ def stability_selection(
         feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds,
         max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
+    if standardize is None:
+        options = options._replace(standardize=not np.iterable(alphas))
     problem = pose(X, y, options, plural="one call for each", needs_rows=True)
     data = problem.rows
     n_resamples = as_count(n_resamples, "n_resamples", 1, _MAX_RESAMPLES)

@@ -66,7 +66,8 @@ def fit_path(
     alphas : int or sequence
         How many penalties, log-spaced from `alpha_max` to `eps * alpha_max`; or which.
     eps : float, optional
-        By default 1e-3 where n ≥ p, otherwise 1e-2.
+        By default 1e-3 where n ≥ p, otherwise 1e-2; or less, while the penalty holds back a column
+        on a far smaller scale than the first to enter.
     fit_intercept : bool
         The intercept is never penalised.
     standardize : bool

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from .._base.checks import require_memory
+from .._base.checks import is_sparse, require_memory
 from .._base.convergence import are_suspect
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
@@ -18,7 +19,7 @@ from .designs import make_design, shared_design, solve_targets
 from .grids import require_first_alphas, selection_size, stability_grid
 from .options import Options
 from .problem import Problem
-from .settings import make_settings
+from .settings import as_bounds, make_settings
 
 # The half-samples that find where the default grid ends, and their steps of 5%.
 PILOTS = 10
@@ -29,19 +30,22 @@ class HalfSamples:
     """Random halves of `rows`. A group counts as one term, and so do a column's K coefficients."""
 
     def __init__(self, problem: Problem, options: Options, rows: Integers, scheduler: Scheduler):
-        self.problem, self.options, self.rows, self.scheduler = problem, options, rows, scheduler
+        self.rows, self.scheduler, self._given = rows, scheduler, problem
         self.missed: list[NDArray[Any]] = []
         settings, n_features = problem.settings, problem.n_features
-        self._matrix = core_matrix(problem.rows.X)
         factors, groups = settings.column_factors, settings.feature_groups
         self._factors = np.ones(n_features) if factors is None else factors
         self._terms = np.arange(n_features) if groups is None else groups.of_column
         self._is_penalised = (self._factors > 0) & (self._factors < np.inf)
-        self._n_terms = len(np.unique(self._terms[self._is_penalised]))
+        self._n_terms = int(np.count_nonzero(np.bincount(self._terms[self._is_penalised])))
+        self.problem, self.options, self._columns = _without_empty_columns(problem, options)
+        self._matrix = core_matrix(self.problem.rows.X)
 
     def count_selections(self, seeds: list[int], pilots: list[int]) -> Stability:
         """Solve a half for each seed. Those of `pilots` set a default grid."""
-        data, settings, _, n_features, _ = self.problem
+        (data, settings, *_), n_features = self.problem, self._given.n_features
+        size = settings.n_alphas * n_features
+        require_memory(size, "the table of frequencies", "use fewer alphas")
         design = shared_design(data, settings, self.scheduler, self._matrix)
         # Ridge selects every column at any alpha.
         if settings.has_default_grid and settings.l1_ratio > 0:
@@ -52,17 +56,19 @@ class HalfSamples:
         else:
             grid = design.survey(settings, 0, 1, self.scheduler)[0][0]
             self.scheduler.poll(1)
-        require_memory(len(grid) * n_features, "the table of frequencies", "use fewer alphas")
-        counts, lock = np.zeros((len(grid), n_features)), threading.Lock()
+        counts, lock = csr_array((len(grid), n_features)), threading.Lock()
 
         def count(seed: int) -> int:
+            nonlocal counts
             places, columns = self._selected(self._solve(self._half(seed), grid[None]))
+            own = csr_array((np.ones(len(places)), (places, columns)), counts.shape)
             with lock:
-                counts[places, columns] += 1  # once, even if a pair is listed K times
+                counts = counts + own.sign()  # once, even if a pair is listed K times
             return len(np.unique(self._terms[columns[self._is_penalised[columns]]]))
 
         sizes = float(np.mean(self.scheduler.map(count, seeds))), self._n_terms
-        return Stability(grid, counts / len(seeds), self.problem.names, sizes)
+        counts.data /= len(seeds)
+        return Stability(grid, counts, self._given.names, sizes)
 
     def _half(self, seed: int) -> core.Prepared:
         data, settings, *_ = self.problem
@@ -82,7 +88,7 @@ class HalfSamples:
         settings = self.problem.settings
         columns = points.columns // settings.n_vectors
         places = np.repeat(np.arange(len(points.records)), points.records["n_nonzero"])
-        return places, columns if settings.order is None else settings.order[columns]
+        return places, self._columns[columns if settings.order is None else settings.order[columns]]
 
     def _default_grid(self, design: core.Prepared, pilots: list[int]) -> Floats:
         _, settings, _, n_features, _ = self.problem
@@ -98,8 +104,9 @@ class HalfSamples:
         def pilot(seed: int) -> tuple[Floats, Integers]:
             points, _ = solve_targets(self._half(seed), short, range(1), self.scheduler)
             alphas, (places, columns) = points.records["alpha"], self._selected(points)
-            pairs = (places * n_features + self._terms[columns])[self._is_penalised[columns]]
-            counts = np.bincount(np.unique(pairs) // n_features, minlength=len(alphas))
+            width = len(self._terms)
+            pairs = (places * width + self._terms[columns])[self._is_penalised[columns]]
+            counts = np.bincount(np.unique(pairs) // width, minlength=len(alphas))
             if len(alphas) < _PILOT_ALPHAS:  # the next point passed max_features
                 step = _PILOT_EPS ** (1 / (_PILOT_ALPHAS - 1))
                 return np.append(alphas, alphas[-1] * step), np.append(counts, most + 1)
@@ -108,3 +115,23 @@ class HalfSamples:
         self.scheduler.expect(len(pilots) - 1)
         alpha_max = float(design.survey(settings, 0, 1, self.scheduler)[0][0, 0])
         return stability_grid(alpha_max, settings.n_alphas, size, self.scheduler.map(pilot, pilots))
+
+
+def _without_empty_columns(problem: Problem, options: Options) -> tuple[Problem, Options, Integers]:
+    """Hashed features are mostly empty, and every solve has work for each column."""
+    data, (_, settings, n_rows, n_features, _) = problem.rows, problem
+    used = np.arange(n_features)
+    if not is_sparse(data.X) or 2 * max(data.X.nnz, n_rows) > n_features:
+        return problem, options, used
+    X = data.X.tocsc()
+    used = used[(np.diff(X.indptr) > 0) | (used <= n_rows)]  # X stays wide, and so keeps its eps
+    factors = None if settings.column_factors is None else settings.column_factors[used]
+    if (groups := settings.feature_groups) is not None and factors is not None:
+        options = options._replace(feature_groups=groups.of_column[used])
+        factors = factors[np.sort(np.unique(groups.of_column[used], return_index=True)[1])]
+    sides = as_bounds(options.bounds, n_features, problem.names)
+    bounds = [side[used] for side in sides if side is not None] or None
+    options = options._replace(penalty_factor=factors, bounds=bounds)
+    settings = make_settings(options, len(used), None, None, settings.outcome)
+    data = data._replace(X=X[:, used], feature_names=None)
+    return Problem(data, settings, n_rows, len(used), 1), options, used

@@ -81,8 +81,6 @@ class Study:
         if self._folds is not None and not self.parts.differ:
             folds = copy.copy(self._folds)
             validation = Validation(self.problem, self.search, folds, scheduler, self.is_lone)
-            # Cox's `held_out` needs η on the training rows too, and so the coefficients.
-            validation.samples.keeps_links &= self.problem.settings.outcome.family != "cox"
             return validation.validate(targets)
         self.parts.require_finite(targets, scheduler)
         if len(targets) < _TARGETS_PER_THREAD * scheduler.threads:

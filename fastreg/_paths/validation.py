@@ -15,7 +15,7 @@ from .._data.moments import Moments
 from .._native import core
 from .._results.points import Paths, Points
 from .._results.selection import SEARCH, as_loss, choose_alphas
-from .designs import OneThread
+from .designs import OneThread, solve_targets
 from .folds import Folds
 from .grid_search import GridSearch, Tried, padded_grids
 from .grids import require_first_alphas
@@ -23,6 +23,7 @@ from .held_out import explained, predict_held_out, total_deviance
 from .options import Options
 from .problem import Problem
 from .samples import Samples
+from .settings import Settings
 
 _BLOCK_BYTES = 2**26  # for the folds' paths of one block of targets
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each block's folds instead
@@ -85,6 +86,11 @@ class _Trial:
     kept: list[Floats]  # what each fold's walk gave at `best`, and then perhaps at the null fit
     path: Points | None
     missed: list[tuple[Integers, NDArray[Any]]]  # records, with their targets
+
+    @property
+    def finished(self) -> Booleans:
+        """Whether patience lasted to the grid's end."""
+        return ~np.isnan(self.scores[:, 0, 0, -1])
 
     def adopt(self, other: "_Trial", chosen: Booleans) -> None:
         for name in "grids", "scores", "best", "best_score", "r2_at_ends":
@@ -168,19 +174,49 @@ class Validation:
     def _trials(self, targets: range, ratio: float, scheduler: Scheduler) -> list[_Trial]:
         """One for each value of relax, on the grid that it would get alone."""
         settings, shares = self.problem.settings.varied(ratio, 0), self.search.shares
-        grids, null, curvature = self.samples.whole.survey(
+        grids, null, curvature, is_held = self.samples.whole.survey(
             settings, targets.start, targets.stop, scheduler
         )
-        trials, walks = self._try(targets, ratio, shares, grids, scheduler)
-        if settings.has_default_grid and settings.n_alphas > 1:
-            for place, trial in enumerate(trials):
-                deviance = trial.scores[:, 0, :, 1:]
-                finished = ~np.isnan(deviance[:, 0, -1])
-                first = Tried(
-                    targets, ratio, grids, deviance, finished, trial.r2_at_ends, null, curvature
-                )
-                self._lengthen(trial, first, shares[place : place + 1], walks, scheduler)
+        if not settings.has_default_grid or settings.n_alphas == 1:
+            return self._try(targets, ratio, shares, grids, scheduler)[0]
+        if self.search.patience:
+            trials, walks = self._try_patiently(targets, settings, grids, is_held, scheduler)
+        else:
+            trials, walks = self._try(targets, ratio, shares, grids, scheduler, may_lengthen=True)
+        for place, trial in enumerate(trials):
+            first = Tried(
+                targets, ratio, trial.grids.copy(), trial.scores[:, 0, :, 1:], trial.finished,
+                trial.r2_at_ends, null, curvature,
+            )  # fmt: skip
+            self._lengthen(trial, first, shares[place : place + 1], walks, scheduler)
         return trials
+
+    def _try_patiently(
+        self,
+        targets: range,
+        settings: Settings,
+        grids: Floats,
+        is_held: Booleans,
+        scheduler: Scheduler,
+    ) -> tuple[list[_Trial], list[core.FoldWalk]]:
+        """Only a whole path shows where its grid should end, so solve those that patience needs."""
+
+        def reach(wanted: Booleans) -> Booleans:
+            ends = grids[:, -1].copy()
+            scheduler.expect(int(wanted.sum()))
+            for t in np.flatnonzero(wanted):
+                own = targets[t : t + 1]
+                path = solve_targets(self.samples.whole, settings.for_selection(), own, scheduler)
+                grids[t] = path.points.records["alpha"]
+            return np.asarray(grids[:, -1] < ends)
+
+        ratio, shares = settings.l1_ratio, self.search.shares
+        reach(is_held)
+        trials, walks = self._try(targets, ratio, shares, grids, scheduler)
+        if reach(~is_held & np.any([trial.finished for trial in trials], axis=0)).any():
+            scheduler.expect(len(targets) * (len(self.folds) + len(shares)))
+            return self._try(targets, ratio, shares, grids, scheduler)
+        return trials, walks
 
     def _lengthen(
         self,
@@ -213,24 +249,39 @@ class Validation:
             trial.missed = kept + again.missed
 
     def _try(
-        self, targets: range, ratio: float, shares: Floats, grids: Floats, scheduler: Scheduler
+        self,
+        targets: range,
+        ratio: float,
+        shares: Floats,
+        grids: Floats,
+        scheduler: Scheduler,
+        *,
+        may_lengthen: bool = False,
     ) -> tuple[list[_Trial], list[core.FoldWalk]]:
-        """Walk the folds and the whole data. Targets whose grid is NaN are passed over."""
+        """Walk the folds and the whole data. Targets whose grid is NaN are passed over.
+
+        With `may_lengthen`, the whole data's default grids replace these.
+        """
         settings, (_, _, metric, patience) = self.problem.settings.varied(ratio, 0), self.search
         wholes: list[Paths] = []
 
         def solve_whole(share: float, own: Floats | None) -> None:
             arrays, lengths = self.samples.whole.solve(
-                settings.varied(ratio, share), targets.start, targets.stop, own, None, False,
-                scheduler, 1,
+                settings.varied(ratio, share).for_selection(), targets.start, targets.stop, own,
+                None, False, scheduler, 1,
             )  # fmt: skip
             wholes.append(Paths(Points(*arrays), lengths))
 
-        def solve_rest() -> None:
+        def solve_rest() -> Floats | None:
+            nonlocal grids
+            given = grids
+            if may_lengthen:
+                solve_whole(shares[0], None)
+                grids = wholes[0].points.records["alpha"].reshape(grids.shape).copy()
+                self.grid_search.least_squares()  # judging the grids needs it, and need not wait
             for share in shares[len(wholes) :]:
                 solve_whole(share, grids)
-            if settings.has_default_grid:  # judging it needs this, which need not wait
-                self.grid_search.least_squares()
+            return grids if (grids[:, -1] < given[:, -1]).any() else None
 
         if settings.may_end_early:
             solve_whole(shares[0], None)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._base.checks import as_choice, as_number
 from .._base.labels import NamesAttribute
 from .._base.stored import Stored
-from .._base.types import Floats, Integers, Names
+from .._base.types import Floats, Integers, Names, SparseArray
 from .._native.core import mean_and_standard_error
 from .fits import Fit
 from .paths import ElasticNetPath
@@ -210,8 +210,11 @@ class CrossValidation(Stored):
         *targets, n_folds, n_alphas = self.score.shape
         sizes = f"{n_folds} folds, {n_alphas} alphas"
         if targets:
-            return f"CrossValidation({targets[0]} targets, {sizes})"
-        choices = f"alpha_min={self.alpha_min:.6g}, alpha_1se={self.alpha_1se:.6g}"
+            at_edge = np.count_nonzero(self.at_edge)
+            edge = f", best at the last alpha for {at_edge}" if at_edge else ""
+            return f"CrossValidation({targets[0]} targets, {sizes}{edge})"
+        edge = " (the last: a smaller alpha may be better)" if self.at_edge else ""
+        choices = f"alpha_min={self.alpha_min:.6g}{edge}, alpha_1se={self.alpha_1se:.6g}"
         return f"CrossValidation({sizes}, {choices})"
 
 
@@ -226,18 +229,30 @@ class Stability:
     def __init__(
         self,
         alphas: Floats,
-        frequency: Floats,
+        frequency: SparseArray,
         feature_names: Names,
         sizes: tuple[float, int] | None = None,
     ) -> None:
         self._sizes = sizes
         self.alphas = alphas
-        self.frequency = frequency
+        self._frequency = frequency
         self.feature_names = feature_names
+
+    @cached_property
+    def frequency(self) -> Floats:
+        return np.asarray(self._frequency.toarray())
+
+    @cached_property
+    def _frequency(self) -> SparseArray:
+        """Earlier releases pickled only the dense table."""
+        from scipy.sparse import csr_array
+
+        return csr_array(self.frequency)
 
     def selected(self, threshold: float) -> Integers:
         """The numbers of the columns whose frequency reaches `threshold` at some alpha."""
-        return np.flatnonzero(self.frequency.max(axis=0) >= as_number(threshold, "threshold", 0, 1))
+        highest = self._frequency.max(axis=0).toarray().ravel()
+        return np.flatnonzero(highest >= as_number(threshold, "threshold", 0, 1))
 
     def expected_false(self, threshold: float) -> float:
         """Meinshausen and Bühlmann's bound on the mean number of noise columns in `selected`.
@@ -264,4 +279,4 @@ class Stability:
         return plot_stability(self.alphas, self.frequency, self.feature_names, ax, labels)
 
     def __repr__(self) -> str:
-        return "Stability({} alphas, {} features)".format(*self.frequency.shape)
+        return "Stability({} alphas, {} features)".format(*self._frequency.shape)

@@ -19,11 +19,11 @@ from .._data.data import Data
 from .._data.families import Outcome, as_family
 from .._data.targets import require_fittable
 from .._native import core
-from .._paths.designs import make_design
+from .._paths.designs import make_design, solve_targets
 from .._paths.folds import Folds
 from .._paths.layout import Layout
 from .._paths.options import Options
-from .._paths.settings import make_settings
+from .._paths.settings import Settings, make_settings
 from .._results.points import Points
 from ._chunks import Chunks
 from ._folds import Folding
@@ -99,15 +99,36 @@ class Passes:
         self._ratio: float | None = None
         self._fit_nulls()
 
-    def grid(self, l1_ratio: float) -> Floats:
+    def grid(self, l1_ratio: float, *, for_selection: bool = False) -> Floats:
         alphas, eps = self.settings.alphas, self.options.eps
         if not isinstance(alphas, int):
             return alphas
         factors, top = self.settings.column_factors, self._l1_max(self.fits[0])
         n_features = self.chunks.n_features if factors is None else np.isfinite(factors).sum()
         eps = eps or (1e-3 if self.moments.count >= n_features else 1e-2)
+        if self.settings.has_default_grid and alphas > 1:
+            eps /= self._lengthening(l1_ratio, for_selection)
         top = min(top / (l1_ratio or _RIDGE_GRID_RATIO), 1e300) if top else 1.0
         return np.asarray(top * np.exp(np.arange(alphas) * np.log(eps) / max(alphas - 1, 1)))
+
+    def release(self, l1_ratio: float, alpha: float) -> float:
+        """Where the sample lets go of the columns on a small scale that `alpha` holds back."""
+        design, settings = self._sampled(self.options._replace(l1_ratio=l1_ratio), 1)
+        return design.release(settings, alpha)
+
+    def _lengthening(self, l1_ratio: float, for_selection: bool) -> float:
+        """The factor by which the sample's default grid goes further."""
+        design, settings = self._sampled(self.options._replace(l1_ratio=l1_ratio, alphas=4), 4)
+        settings = settings.for_selection() if for_selection else settings
+        plain = design.survey(settings, 0, 1, self.scheduler)[0][0, -1]
+        path = solve_targets(design, settings, range(1), self.scheduler)
+        return float(10 ** np.round(np.log10(plain / path.points.records["alpha"][-1])))
+
+    def _sampled(self, options: Options, solves: int) -> tuple[core.Prepared, Settings]:
+        options = options._replace(relax=0.0, tol=_GUESS_TOL, max_iter=_GUESS_STEPS)
+        p, outcome = self.chunks.n_features, self.settings.outcome
+        settings = make_settings(options, p, None, self.chunks.names, outcome)
+        return make_design(self._sample, settings, solves, self.scheduler), settings
 
     def null(self, fit: Newton) -> Problem:
         return self._nulls[fit]
@@ -152,7 +173,8 @@ class Passes:
         records["n_nonzero"] = np.count_nonzero(slopes, axis=1)
         if deviance is not None:
             records["r2"] = _explained(self.fits[0], deviance / 2)
-        return Points(records, slopes.nonzero()[1].astype(np.int32), slopes[slopes != 0])
+        points = Points(records, slopes.nonzero()[1].astype(np.int32), slopes[slopes != 0])
+        return points._replace(variances=model.scales**2 if self.settings.standardize else None)
 
     def _newton(self, fold: int | None) -> Newton:
         moments: Any = self.moments if fold is None else self.folds.split(fold)[0].moments
@@ -221,10 +243,7 @@ class Passes:
 
     def _guesses(self, options: Options, alphas: Floats) -> Floats:
         """The sample's path."""
-        options = options._replace(relax=0.0, tol=_GUESS_TOL, max_iter=_GUESS_STEPS)
-        p, outcome = self.chunks.n_features, self.settings.outcome
-        settings = make_settings(options, p, None, self.chunks.names, outcome)
-        design = make_design(self._sample, settings, len(alphas), self.scheduler)
+        (design, settings), p = self._sampled(options, len(alphas)), self.chunks.n_features
         arrays, _ = design.solve(settings, 0, 1, alphas[None], None, False, self.scheduler, 1)
         points = settings.layout.restore(Points(*arrays))
         slopes = points.sparse_coef(p).toarray()

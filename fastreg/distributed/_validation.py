@@ -1,5 +1,8 @@
 """Choose alpha from the folds of `Passes`, by the rules of `fastreg.cv_path`."""
 
+import functools
+import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._base.convergence import are_suspect
 from .._base.types import Floats
+from .._native import core
 from .._paths.designs import make_design
 from .._paths.grid_search import GridSearch, Tried
 from .._paths.grids import require_first_alphas
@@ -16,8 +20,6 @@ from .._paths.validation import Block, Search
 from .._results.points import Points
 from .._results.selection import SEARCH, as_loss, choose_alphas
 from ._passes import Passes
-
-_FLAT_SHARE = 0.01  # as in the core
 
 
 class _Trial(NamedTuple):
@@ -36,7 +38,8 @@ def validate(passes: Passes, search: Search) -> tuple[Problem, Block]:
     problem = Problem(passes.moments, passes.settings, passes.moments.count, len(passes.origin), 1)
     trials = []
     for ratio in search.ratios:
-        for trial in _try(passes, search, ratio, search.shares, passes.grid(ratio)):
+        grid = passes.grid(ratio, for_selection=True)
+        for trial in _try(passes, search, ratio, search.shares, grid):
             longer = _longer_grid(passes, problem, search, trial)
             again = longer is not None and _try(passes, search, ratio, [trial.relax], longer)
             trials.append(again[0] if again else trial)
@@ -80,25 +83,37 @@ def _try(
     gains = (np.array([path.records["r2"] for path in folds]) - null_r2) / np.fmax(
         1 - null_r2, 1e-300
     )
-    is_flat = gains.mean(axis=0) <= min(_FLAT_SHARE, 1 / fits[0].model.moments.count)
+    steps = itertools.pairwise([0.0, *gains.mean(axis=0)])
+    moves = [core.is_moving(gain, earlier, fits[0].model.moments.count) for earlier, gain in steps]
+    release = functools.partial(passes.release, ratio)
     for share in shares:
         scores = np.stack([next(scored) for _ in folds], axis=1)
         points = passes.points(whole.relaxed(share), next(scored)[0] if share else None)
-        end = _end_of_patience(scores[0, :, 1:].mean(axis=0), is_flat, search.patience)
+        end = _end_of_patience(alphas, scores[0, :, 1:].mean(axis=0), moves, release, search)
         scores[:, :, 1 + end :] = np.nan
         records = np.concatenate([own.relaxed(share).records[:end] for own in (whole, *folds)])
         missed = records[are_suspect(records)]
-        trials.append(_Trial(ratio, share, alphas, scores, points.take(np.arange(end)), missed))
+        points = points.part(slice(end), slice(points.pointers()[end]))
+        trials.append(_Trial(ratio, share, alphas, scores, points, missed))
     return trials
 
 
-def _end_of_patience(deviance: Floats, is_flat: NDArray[np.bool_], patience: int) -> int:
+def _end_of_patience(
+    alphas: Floats,
+    deviance: Floats,
+    moves: list[bool],
+    release: Callable[[float], float],
+    search: Search,
+) -> int:
     """All alphas share their passes, so this saves none. It only makes the same choice."""
-    best, since = np.inf, 0
-    for place, value in enumerate(deviance if patience else ()):
-        best, since = (value, 0) if value < best else (best, since + (not is_flat[place]))
-        if since == patience:
-            return place + 1
+    best, since, highest = np.inf, 0, np.inf
+    for place, value in enumerate(deviance if search.patience else ()):
+        counts = moves[place] and alphas[place] <= highest
+        best, since = (value, 0) if value < best else (best, since + counts)
+        if since == search.patience:
+            if (highest := release(alphas[place])) == np.inf:
+                return place + 1
+            since = 0
     return len(deviance)
 
 

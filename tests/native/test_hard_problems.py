@@ -6,7 +6,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastreg import fit, fit_path
+from fastreg import alpha_max, fit, fit_path
 
 from ..oracle import LAYOUTS, Problem, assert_certified, each_layout, make_problem, problems, seeds
 
@@ -113,3 +113,20 @@ def test_columns_too_small_to_square_count_as_constant(storage):
     problem.X[:, 1:] *= 1e-170
     result = problem.call(fit, 0.0, storage=storage)
     assert result.converged and result.n_iter < 20 and np.flatnonzero(result.coef).tolist() == [0]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("is_one_hot", [True, False])
+def test_a_group_too_large_for_its_eigenvectors(family, is_one_hot):
+    random = np.random.default_rng(0)
+    n, width = 1500, 1250
+    X = np.eye(width)[random.integers(width, size=n)]
+    if not is_one_hot:
+        X = random.standard_normal((n, width)) + random.standard_normal((n, 1))
+    y = X @ random.standard_normal(width)
+    y, groups = y if family == "gaussian" else 1.0 * (y > 0), np.arange(width) > 2
+    alpha = alpha_max(X, y, family=family, feature_groups=groups) / 20
+    result = fit(X, y, alpha, family=family, feature_groups=groups, tol=1e-12)
+    w, correlation = result.coef[3:], X[:, 3:].T @ (y - result.predict(X)) / n
+    slope = alpha * np.sqrt(width - 3) * w / np.linalg.norm(w)
+    assert np.linalg.norm(correlation - slope) <= 1e-4 * np.linalg.norm(slope)

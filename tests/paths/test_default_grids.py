@@ -99,12 +99,19 @@ def test_real_data(data_folder, name, unit, standardize, l1_ratio):
 
 @pytest.mark.parametrize(
     ("kind", "unit", "l1_ratio"),
-    [("plain", 1, 1), ("plain", 1e-8, 0), ("noise", 1e8, 0), ("noise", 1, 1), ("wide", 1, 1)],
+    [("plain", 1, 1), ("plain", 1e-8, 0), ("noise", 1, 1), ("wide", 1, 1)],
 )
 def test_a_grid_that_holds_the_best_score_stays(kind, unit, l1_ratio):
     X, y = synthetic(kind)
     result, path = (call(X, unit * y, l1_ratio=l1_ratio) for call in (cv_path, fit_path))
     assert_allclose(result.alphas, path.alphas)
+
+
+def test_a_gain_counts_by_the_folds_paired_differences():
+    X, y = synthetic("noise")
+    result, short = (cv_path(X, 1e8 * y, l1_ratio=0, eps=eps) for eps in (None, 1e-3))
+    gains = short.mse[:, short.mse_mean.argmin()] - result.mse[:, result.mse_mean.argmin()]
+    assert gains.std(ddof=1) / np.sqrt(10) / 2 < gains.mean() < short.mse_se.min() / 2
 
 
 @pytest.mark.parametrize("options", [{"eps": 1e-3}, {"max_features": 12}, {"alphas": [1e8, 1e7]}])

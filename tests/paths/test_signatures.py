@@ -28,6 +28,7 @@ OMITTED = {
     distributed.fit_paths: set(),
     distributed.cv_paths: set(),
 }
+OWN_DEFAULTS = {(fastreg.stability_selection, "standardize"): None}
 each_function = pytest.mark.parametrize(
     "function", OMITTED, ids=lambda function: f"{function.__module__}.{function.__name__}"
 )
@@ -53,7 +54,8 @@ def test_it_omits_only_what_it_is_meant_to(function):
 def test_its_options_are_keywords_with_the_tables_defaults(function):
     for name, parameter in options_of(function).items():
         assert parameter.kind is parameter.KEYWORD_ONLY, name
-        assert repr(parameter.default) == repr(Options._field_defaults[name]), name
+        default = OWN_DEFAULTS.get((function, name), Options._field_defaults[name])
+        assert repr(parameter.default) == repr(default), name
 
 
 class Passed(Exception):

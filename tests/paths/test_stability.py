@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg import fit_path, stability_selection
@@ -71,3 +72,22 @@ def test_only_the_seed_and_the_rows_of_positive_weight_matter(storage, shape):
 def test_one_row_has_no_half():
     with pytest.raises(ValueError, match="at least 2 rows"):
         stability_selection([[1.0]], [1.0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"bounds": (0, None)}, {"feature_groups": np.arange(600)[::-1] // 3, "max_features": 4}],
+    ids=lambda options: ", ".join(options),
+)
+def test_empty_columns_change_nothing(options):
+    random = np.random.default_rng(0)
+    X = np.zeros((40, 600))
+    X[:, 7::100] = random.standard_normal((40, 6))
+    y = X[:, 107] - X[:, 507] + 0.3 * random.standard_normal(40)
+    sparse, dense = (
+        stability_selection(own, y, n_resamples=5, alphas=8, **options)
+        for own in (scipy.sparse.csr_array(X), X)
+    )
+    assert_allclose(sparse.alphas, dense.alphas)
+    assert_array_equal(sparse.frequency, dense.frequency)
+    assert sparse.expected_false(0.9) == dense.expected_false(0.9)

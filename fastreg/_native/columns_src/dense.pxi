@@ -212,6 +212,21 @@ cdef double dense_scaled_square(Residual* r, int column, const double* scales) n
     return total
 
 
+cdef bint is_widespread(const Design* design, int j, double rows) noexcept nogil:
+    """Whether a column's first values show that it varies in more than this many rows."""
+    cdef double values[4 * BLOCK]
+    cdef Weighting head = design.weighting
+    if not design.dense.data:
+        return False
+    head.count = min(head.count, 4 * BLOCK)
+    read_column(&design.dense, &head, j // design.n_vectors, values)
+    simd.centre(values, head.centre[j], 0, head.roots, head.root, head.count, values)
+    cdef double square = simd.dot(values, values, head.count)
+    # A rare column's rows may all come later, and the head then holds little of its norm.
+    return (square > rows * simd.maximum(values, head.count) ** 2
+            and 4 * square * design.weighting.count > head.square[j] * head.count)
+
+
 cdef Operations dense_operations
 dense_operations.prepare = dense_prepare
 dense_operations.reset = dense_reset

@@ -2,6 +2,8 @@
 
 # A path has left its flat start once it explains what a column of noise would, or this share.
 cdef double FLAT_SHARE = 0.01
+# A fit moves if a step explains this share of one row's deviance.
+cdef double LEAST_MOVE = 0.01
 
 
 cdef struct Mark:  # a place in an Output
@@ -68,7 +70,7 @@ cdef class FoldWalk:
         self.n_coefficients, self.K = train.dataset.solved.p, settings.n_vectors
         f.host.scheduler, f.host.threads = <void*> scheduler, 1
         f.options = settings.values
-        f.options.max_features = self.n_coefficients
+        f.options.max_features, f.options.reach = self.n_coefficients, SMALL_SCALES
         f.metric, f.mean = METRICS.index(metric), MEANS.get(settings.loss, NO_MEAN)
         if f.mean == NO_MEAN and metric in ("mse", "mae"):
             raise NotImplementedError(f"the loss {settings.loss!r} is missing from MEANS")
@@ -180,6 +182,7 @@ cdef struct Stage:  # the points from start to stop of target t, in every fold
 cdef struct Waiting:
     double best
     Py_ssize_t since
+    double release  # larger alphas hold back a column on a small scale, and do not count
 
 
 cdef int walk_stage(const Stage* stage, Host* host) except -1 nogil:
@@ -206,7 +209,7 @@ cdef int walk_patiently(Stage* stage, Py_ssize_t length, Py_ssize_t patience, Wa
     """Each stage goes to the first point at which the walk could end, so none is solved in vain."""
     cdef Py_ssize_t i, r, ahead = patience + 2, n_shares = stage.folds[0].n_shares
     for r in range(n_shares):
-        waiting[r] = Waiting(best=INFINITY, since=0)
+        waiting[r] = Waiting(best=INFINITY, since=0, release=INFINITY)
     while ahead and stage.start < length:
         stage.stop = min(stage.start + ahead, length)
         walk_stage(stage, host)
@@ -214,28 +217,44 @@ cdef int walk_patiently(Stage* stage, Py_ssize_t length, Py_ssize_t patience, Wa
         for r in range(n_shares):
             for i in range(max(stage.start, 1), stage.stop):
                 judge_point(stage, r, i, patience, waiting + r)
-            ahead = max(ahead, patience - waiting[r].since)
+            if waiting[r].since < patience:
+                ahead = min(ahead or patience, patience - waiting[r].since)
         stage.start = stage.stop
     return 0
 
 
-cdef void judge_point(const Stage* stage, Py_ssize_t r, Py_ssize_t i, Py_ssize_t patience,
-                      Waiting* waiting) noexcept nogil:
-    cdef double deviance = 0, gain = 0
+cdef int judge_point(const Stage* stage, Py_ssize_t r, Py_ssize_t i, Py_ssize_t patience,
+                     Waiting* waiting) except -1 nogil:
+    cdef double deviance = 0, gain = 0, earlier = 0, released
     cdef double* scores
     cdef Fold* f = stage.folds[0]
-    cdef double flat = min(FLAT_SHARE, 1.0 / f.train.design.weighting.count)
-    cdef Py_ssize_t k
-    for k in range(stage.n_folds):
+    cdef double alpha = f.grids[stage.t * f.width + i]
+    cdef Py_ssize_t k, n = stage.n_folds
+    for k in range(n):
         f = stage.folds[k]
         scores = scores_of(f, stage.t, r) + i
         if waiting.since == patience:  # only another share still walks
             scores[0] = scores[f.width] = scores[2 * f.width] = NAN
-        deviance, gain = deviance + scores[0], gain + f.gains[i]
+        deviance, gain, earlier = deviance + scores[0], gain + f.gains[i], earlier + f.gains[i - 1]
     if deviance < waiting.best:
         waiting.best, waiting.since = deviance, 0
-    elif waiting.since < patience and gain > flat * stage.n_folds:
+    elif waiting.since < patience and alpha <= waiting.release and is_moving(
+            gain / n, earlier / n, stage.folds[0].train.design.weighting.count):
         waiting.since += 1
+        # A stage ends where patience can, so the solvers stand at this alpha.
+        for k in range(n if waiting.since == patience else 0):
+            released = release_alpha(stage.folds[k].solver, alpha, False)
+            if released < INFINITY:
+                waiting.since, waiting.release = 0, released
+                break
+    return 0
+
+
+cpdef bint is_moving(double gain, double earlier, double n_rows) noexcept nogil:
+    """Whether an alpha counts against patience, by the shares of deviance that it and the last
+    explain on the training rows.
+    """
+    return gain > min(FLAT_SHARE, 1 / n_rows) and gain - earlier > LEAST_MOVE * (1 - gain) / n_rows
 
 
 cdef inline double* scores_of(const Fold* f, Py_ssize_t t, Py_ssize_t r) noexcept nogil:

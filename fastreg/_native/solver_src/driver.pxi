@@ -7,12 +7,14 @@ This is the one loop along the grid of alphas, for every storage and every optio
 cdef double RIDGE_GRID_RATIO = 1e-3
 # tol is relative to the null loss. Beyond this, the squares of the residuals overflow.
 cdef double LARGEST_NULL_LOSS = 1e154
+cdef double MOST_DECADES = 30  # a longer default grid would be too coarse
 
 
 cdef double fit_null(Solver* s, Target* target) except -1 nogil:
     """Fit the intercept and the unpenalised columns alone. Return alpha_max * l1_ratio."""
     start_target(s, target)
     set_alpha(s, 0)
+    s.least_scale = INFINITY
     if s.model:
         if s.model.is_degenerate:
             s.null_loss = s.null_objective = s.n_iter = 0
@@ -38,7 +40,10 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
         admit_all(s, True)
     if s.null_objective <= s.resolution:
         return 0  # what is left of y is rounding
-    return l1_max(s)
+    cdef double l1_top = l1_max(s)
+    if s.options.reach:
+        note_scales(s, l1_top)
+    return l1_top
 
 
 cdef int admit_all(Solver* s, bint penalised) except -1 nogil:
@@ -70,13 +75,64 @@ cdef Grid default_grid(const Solver* s, double l1_top) noexcept nogil:
 cdef Py_ssize_t solve_path(Solver* s, Target* target, const double* alphas, Py_ssize_t n_alphas,
                            const Solution* start, bint counts_points, Output* out) except -1 nogil:
     """Append the path on falling `alphas`, or on its own grid if NULL. Return its length."""
-    cdef Py_ssize_t first_point = out.n_points
+    cdef Py_ssize_t first_point = out.n_points, first_value = out.n_values, counted = 0
+    cdef bint may_lengthen = not alphas and s.options.reach != FIXED and n_alphas > 1
+    cdef Grid grid
     begin_path(s, target, alphas, n_alphas, start)
     while advance_path(s, out):
+        if may_lengthen and ends_too_soon(s):
+            grid, may_lengthen = s.walk.grid, False
+            grid.log_step -= further_decades(s, out) * log(10) / (grid.length - 1)
+            out.n_points, out.n_values = first_point, first_value
+            begin_path(s, target, NULL, n_alphas, start)
+            s.walk.grid = grid
+            continue
         if s.options.relax:
             relax_point(s, out, s.options.relax, out)
-        s.host.finished += counts_points
+        s.host.finished += counts_points and s.walk.next > counted
+        counted = max(counted, s.walk.next)
     return out.n_points - first_point
+
+
+cdef int ends_too_soon(Solver* s) except -1 nogil:
+    """Two early looks spare most of a path that would have to be solved again."""
+    cdef const Grid* grid = &s.walk.grid
+    if s.walk.next not in (grid.length // 16, grid.length // 4, grid.length):
+        return False
+    return release_alpha(s, alpha_at(grid, grid.length), s.options.reach == ALL_SCALES) < INFINITY
+
+
+cdef double further_decades(Solver* s, Output* scratch) except -1 nogil:
+    """Go to the default grid's end, and on by whole decades until no column is held back."""
+    cdef Grid grid = s.walk.grid
+    cdef double end = alpha_at(&grid, grid.length), decades = 0, alpha = end, released
+    cdef double most = min(MOST_DECADES + log10(end / grid.top), log10(end) + 290)
+    while decades < most:
+        descend(s, alpha, scratch)
+        released = release_alpha(s, alpha, s.options.reach == ALL_SCALES)
+        if released == INFINITY:
+            break
+        if s.options.reach == ALL_SCALES and not is_wide(s):  # the folds would ask for it
+            released = min(released, last_chance(s))
+        decades = min(ceil(log10(end / released)), most)
+        alpha = end * 10 ** -decades
+    return decades
+
+
+cdef inline bint is_wide(const Solver* s) noexcept nogil:
+    return 2 * s.design.p > s.design.weighting.count * s.design.n_vectors
+
+
+cdef int descend(Solver* s, double alpha, Output* scratch) except -1 nogil:
+    """Solve at a lower alpha. From far above, a wide fit would take in every column."""
+    cdef double fall = log(alpha / s.alpha)
+    cdef Py_ssize_t steps = <Py_ssize_t> ceil(fall / log(STAGE)) if is_wide(s) else 1
+    if alpha < s.alpha:
+        s.walk.grid = Grid(alphas=NULL, length=steps + 1, top=s.alpha, log_step=fall / steps)
+        s.walk.next = 1
+    while advance_path(s, scratch):
+        pass
+    return 0
 
 
 cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t n_alphas,
@@ -128,8 +184,8 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
 
 cdef int approach(Solver* s, double alpha) except -1 nogil:
     """From far above, a wide model's first steps would take in every column. Go by rough stages."""
-    if not (0 < alpha < FARTHEST_LEAP * s.alpha < INFINITY and s.options.l1_ratio > 0.5
-            and 2 * s.design.p > s.model.N) or s.walk.start:
+    if not (0 < alpha < FARTHEST_LEAP * s.alpha < INFINITY and s.options.l1_ratio > 0.5 and is_wide(s)
+            ) or s.walk.start:
         return 0
     s.slack = STAGE_GAP * s.null_objective
     while alpha < STAGE * STAGE * s.alpha and s.certificate.objective > s.slack:

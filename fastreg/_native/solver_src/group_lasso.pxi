@@ -8,6 +8,7 @@ unpenalised group, is the elastic net's own case.
 
 cdef enum:
     MOST_SECULAR_STEPS = 60
+    POWER_STEPS = 8
 
 
 # A group's place in the working set.
@@ -201,9 +202,12 @@ cdef int diagonalise(Solver* s, Residual* r, Block* block) except -1 nogil:
     cdef double* vectors
     cdef double largest
     block.width, block.basis = width, basis
-    if width == 1 or basis.values and basis.epoch == s.epoch:
+    if width == 1 or (basis.values or basis.inflation) and basis.epoch == s.epoch:
         return 0
     basis.rank = s.design.weighting.count if width > 1.5 * s.design.weighting.count else width
+    if <double> width * basis.rank * basis.rank > MOST_EIGEN_WORK:
+        basis.epoch, basis.inflation = s.epoch, inflation(s, r, block)
+        return 0
     basis.epoch, basis.stride = s.epoch, width * (width + 1) if s.model else 0
     reserve(s.pool, &basis.values, ((K - 1) * basis.stride + width * (width + 1)) * sizeof(double))
     if not s.model:
@@ -230,16 +234,50 @@ cdef int diagonalise(Solver* s, Residual* r, Block* block) except -1 nogil:
     return 0
 
 
+cdef double inflation(Solver* s, Residual* r, const Block* block) except -1 nogil:
+    """The largest eigenvalue of the group's Gram matrix over its diagonal, by the power method.
+
+    A step still descends with half of the true value. For one-hot columns it is about 1.
+    """
+    cdef Groups* g = s.groups
+    cdef const Coordinate* c = block.coordinates
+    cdef const int* columns = s.columns + block.start
+    cdef Py_ssize_t i, size = block.size
+    cdef double* v = g.buffer + 3 * g.largest
+    cdef double* before = g.buffer + 4 * g.largest
+    cdef double* after = g.buffer + 5 * g.largest
+    cdef double largest = 1, unit = 1e-3 * sqrt(2 * s.null_loss)  # leaves r's digits as they are
+    for i in range(size):
+        v[i] = 1 + (i * 0.618034) % 1 - 1.25 * (i % 3 == 0)
+    for _ in range(POWER_STEPS):
+        largest = sqrt(simd.dot(v, v, size))
+        for i in range(size):
+            v[i] *= unit / largest / sqrt(c[i].square)
+        r.ops.dots(r, columns, size, before)
+        r.ops.subtract(r, columns, size, v)
+        r.ops.dots(r, columns, size, after)
+        simd.centre(v, 0, 0, NULL, -1, size, v)
+        r.ops.subtract(r, columns, size, v)
+        for i in range(size):
+            v[i] = (before[i] - after[i]) / unit / sqrt(c[i].square)
+    return max(sqrt(simd.dot(v, v, size)), 1)
+
+
+cdef inline bint is_diagonal(const Block* block) noexcept nogil:
+    return block.width == 1 or block.basis.inflation > 0
+
+
 cdef inline double eigen_cost(const Residual* r, double width) noexcept nogil:
     return width * width * (r.cross_cost + EIGEN_COST * width) + EIGEN_OVERHEAD * width
 
 
 cdef inline void eigenvalues(const Solver* s, const Block* block, double* out) noexcept nogil:
     cdef Py_ssize_t k
-    cdef double inverse = s.groups.inverse_l1[s.columns[block.start]]
-    if block.width == 1:
+    cdef double inverse
+    if is_diagonal(block):
         for k in range(block.size):
-            out[k] = block.coordinates[k].square * inverse * inverse
+            inverse = s.groups.inverse_l1[s.columns[block.start + k]]
+            out[k] = block.coordinates[k].square * inverse * inverse * (block.basis.inflation or 1)
         return
     for k in range(block.size // block.width):
         memcpy(out + k * block.width, block.basis.values + k * block.basis.stride,
@@ -254,7 +292,7 @@ cdef void rotate(Groups* g, const Block* block, double* x, bint back) noexcept n
     cdef Py_ssize_t a, k, width = block.width, K = block.size // width
     cdef double* given = g.buffer + 4 * g.largest
     cdef double* part = g.buffer + 5 * g.largest
-    if width == 1:
+    if is_diagonal(block):
         return
     memcpy(given, x, block.size * sizeof(double))
     for k in range(K):

@@ -90,7 +90,7 @@ cdef void solve_block(Solver* s, const Block* block, const double* slope,
     cdef double* curvatures = g.buffer + g.largest
     cdef double stiffness = s.l1_level / block.norm, along = 0, rest = 0, inverse
     cdef double flat = 1 / (block.ridge + stiffness)  # along eigenvectors that are not kept
-    cdef bint is_thin = block.width > 1 and block.basis.rank < block.width
+    cdef bint is_thin = not is_diagonal(block) and block.basis.rank < block.width
     cdef Py_ssize_t i
     for i in range(block.size):
         out[i], direction[i] = slope[i] / c[i].l1, c[i].l1 * c[i].w / block.norm

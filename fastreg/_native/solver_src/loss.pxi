@@ -48,6 +48,7 @@ cdef struct Loss:
     # For K > 1, write the intercepts' Hessian, made regular, over the zero rows of a lower triangle.
     int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
 
+    bint has_counts  # whose variance is the curvature, and may span many decades
     bint ignores_constant  # added to all of η, so that there is no intercept
     bint ignores_common  # added to all K values of any row, so that solutions can tie
 

@@ -48,11 +48,15 @@ cdef double mean_squared_error(Solver* s, const Solution* solution) except -1 no
 
 
 cdef int describe_path(Solver* s, double* alphas, double* null) except -1 nogil:
-    """After `begin_path`: the grid, then the intercept's deviance and the loss's curvature."""
+    """After `begin_path`: the grid, then the intercept's deviance, the loss's curvature, and
+    whether a column on a small scale is held back already.
+    """
     cdef Py_ssize_t i
     for i in range(s.walk.grid.length):
         alphas[i] = alpha_at(&s.walk.grid, i)
     if s.model:
         take_hessian(s)
     null[0], null[1] = 2 * s.null_loss, s.curvature if s.model else 1
+    set_alpha(s, s.walk.grid.top)
+    null[2] = release_alpha(s, alphas[s.walk.grid.length - 1], False) < INFINITY
     return 0

@@ -92,6 +92,7 @@ cdef struct Penalty:
 cdef struct Basis:
     double* values
     Py_ssize_t stride, rank  # the eigenvectors kept; the rest have the eigenvalue 0
+    double inflation  # if there are none: this times the diagonal bounds the matrix
     int epoch
 
 
@@ -247,6 +248,7 @@ cdef struct Solver:
 
     double alpha, l1_level, l2_level
     double y_norm
+    double first_scale, least_scale  # of the first column to enter, and of all penalised ones
     double null_loss, null_objective  # with the intercept alone, and with the unpenalised columns
     double curvature  # the scale of the Hessian,
     int epoch  # and how many have been taken

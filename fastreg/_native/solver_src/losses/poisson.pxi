@@ -48,4 +48,5 @@ poisson.open = poisson_open
 poisson.evaluate = poisson_evaluate
 poisson.curvature = poisson_curvature
 poisson.fenchel_gap = poisson_gap
+poisson.has_counts = True
 register("poisson", &poisson)
