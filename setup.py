@@ -38,7 +38,7 @@ def extension(name: str) -> Extension:
 
 setup(
     ext_modules=cythonize(
-        [extension(name) for name in ("columns", "solver", "core")],
+        [extension(name) for name in ("columns", "losses", "solver", "core")],
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,

@@ -26,7 +26,7 @@ FLOORS = {
     "linear_model": 5,
 }
 TOP = 5  # the files at the package's top, which count as one room
-EXTENSIONS = ["columns", "solver", "core"]  # from the bottom up
+EXTENSIONS = ["columns", "losses", "solver", "core"]  # from the bottom up
 # The libraries that are slow to import or optional, and the only room that may import each.
 OWNERS = {"dask": "distributed", "distributed": "distributed", "numba": "online"}
 

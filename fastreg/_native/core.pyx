@@ -13,9 +13,10 @@ from .columns cimport (
     allocate_zeros, choose_rows, doubles, integers, open_targets, prepare, publish_counts,
     read_column, release, report, reserve, select_target, simd, spend,
 )
+from .losses cimport loss_named
 from .solver cimport (
     ALL_SCALES, FIXED, SMALL_SCALES, Output, PathOptions, Point, Solution, Solver, advance_path,
-    begin_path, describe_path, deviance_at, fit_null, gap_of, link, loss_named, mean_squared_error,
+    begin_path, describe_path, deviance_at, fit_null, gap_of, link, mean_squared_error,
     open_solver, relax_point, release_alpha, solve_path, start_target,
 )
 
@@ -105,7 +106,7 @@ cdef class Settings:
             n_alphas=len(alphas) if self.grid else alphas, max_features=max_features,
             standardize=standardize, factors=<double*> data(factors),
             lower=<double*> data(lower), upper=<double*> data(upper),
-            groups=<int*> data(groups), loss=loss_named(loss), reach=FIXED)
+            groups=<int*> data(groups), loss=loss_named(loss), loss_parameter=0, reach=FIXED)
         if self.has_default_grid:
             self.values.reach = SMALL_SCALES
 

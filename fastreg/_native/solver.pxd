@@ -2,12 +2,10 @@
 from libc.stdint cimport int64_t
 
 from .columns cimport Design, Host, Pool, Target
+from .losses cimport Loss
 
 
-cdef struct Loss  # private to the solver
-cdef struct Solver
-
-cdef const Loss* loss_named(str name) except? NULL
+cdef struct Solver  # private to the solver
 
 
 # Which columns make a default grid longer, if the penalty holds them back at its end.
@@ -18,6 +16,7 @@ cdef enum Reach:
 # The arrays have an entry for each column of the design, or are NULL.
 cdef struct PathOptions:
     const Loss* loss
+    double loss_parameter
     double l1_ratio, tol, relax
     double eps  # 0: by the shape of the problem
     Py_ssize_t n_alphas, max_iter, max_features

@@ -6,9 +6,9 @@ from libc.string cimport memcpy, memmove, memset
 from scipy.linalg.cython_lapack cimport dgesdd, dpotrf, dpotri, dpstrf, dsyevd
 
 from .columns cimport *
+from .losses cimport ABSENT_INTERCEPT, DualPoint, Loss, Response
 
 include "costs.pxi"
-include "solver_src/loss.pxi"
 include "solver_src/types.pxi"
 include "solver_src/rounding.pxi"
 include "solver_src/vectors.pxi"
@@ -37,8 +37,3 @@ include "solver_src/relax.pxi"
 include "solver_src/held_back.pxi"
 include "solver_src/driver.pxi"
 include "solver_src/score.pxi"
-
-include "solver_src/losses/binomial.pxi"
-include "solver_src/losses/poisson.pxi"
-include "solver_src/losses/multinomial.pxi"
-include "solver_src/losses/cox.pxi"

@@ -1,0 +1,60 @@
+# The interface of `losses`. A loss knows y and η, as whole vectors, and not X.
+#
+# With weights s that sum to 1, the loss is half the mean deviance, so its infimum is at least 0.
+# Its gradient in η is -s * residual, and its Hessian is s * H. A vector has n values for each of
+# the K coefficient vectors, one run after another.
+from .columns cimport Pool
+
+
+# One target.
+cdef struct Response:
+    Py_ssize_t n, K
+    const double* weights
+    const double* y  # its columns, one after another
+    const double* offset  # NULL: none
+    double parameter  # the family's own number, if it has one
+    Pool* pool
+    # The loss sets these.
+    double unit  # the scale of η. It starts at 1, which suits a logarithm
+    double constant  # that makes the saturated model's loss 0
+    double magnitude  # of the terms that cancel in the loss
+    double residual_magnitude  # and in the residual, if that rounding is outside H's range
+    const double* shares  # of each of the K classes in y, if it has classes
+    double* values
+    void* state
+
+
+# The dual point t·theta, where theta = residual - H @ change at the last call of `expand`.
+cdef struct DualPoint:
+    const double* theta
+    const double* change
+    double t
+    const double* eta  # these are of the last call of `evaluate`
+    const double* residual
+
+
+cdef struct Loss:
+    # Allocate, and guess the null fit's intercepts. Return whether y is such that none is finite.
+    int (*open)(Response* d, double* intercepts) except -1 nogil
+    # Return the loss, and write the residual: y less its mean.
+    double (*evaluate)(Response* d, const double* eta, double* residual) noexcept nogil
+    # Write a diagonal D >= H at the last η evaluated, and keep what `hessian_times` needs.
+    void (*curvature)(Response* d, double* diagonal) noexcept nogil
+    # loss(η) + loss*(-t·θ) + t·θ·η, or a bound on it. It is infinite outside the dual's domain.
+    double (*fenchel_gap)(Response* d, const DualPoint* at) noexcept nogil
+
+    # The rest may be NULL. Note that a quadratic model starts from the last η evaluated.
+    void (*expand)(Response* d) noexcept nogil
+    # out = H @ v, where H is not D
+    void (*hessian_times)(Response* d, const double* v, double* out) noexcept nogil
+    # For K > 1, write the intercepts' Hessian, made regular, over the zero rows of a lower triangle.
+    int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
+
+    bint has_counts  # whose variance is the curvature, and may span many decades
+    bint ignores_constant  # added to all of η, so that there is no intercept
+    bint ignores_common  # added to all K values of any row, so that solutions can tie
+
+
+cdef double ABSENT_INTERCEPT
+
+cdef const Loss* loss_named(str name) except? NULL
