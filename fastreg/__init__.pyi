@@ -11,9 +11,6 @@ from ._data.survival import Survival as Survival
 from ._load import load as load
 from ._paths.many import fit_batch as fit_batch
 from ._paths.many import fit_paths as fit_paths
-from ._paths.selection import cv_path as cv_path
-from ._paths.selection import cv_paths as cv_paths
-from ._paths.selection import stability_selection as stability_selection
 from ._paths.single import alpha_max as alpha_max
 from ._paths.single import duality_gap as duality_gap
 from ._paths.single import fit as fit
@@ -31,5 +28,8 @@ from ._ridge.components import pcr_path as pcr_path
 from ._ridge.path import RidgePath as RidgePath
 from ._ridge.uncertainty import BiasVariance as BiasVariance
 from ._ridge.uncertainty import Posterior as Posterior
+from ._selection.api import cv_path as cv_path
+from ._selection.api import cv_paths as cv_paths
+from ._selection.api import stability_selection as stability_selection
 
 __version__: str

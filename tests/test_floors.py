@@ -22,10 +22,11 @@ FLOORS = {
     "_paths": 4,
     "_ridge": 4,
     "online": 4,
-    "distributed": 5,
-    "linear_model": 5,
+    "_selection": 5,
+    "distributed": 6,
+    "linear_model": 6,
 }
-TOP = 5  # the files at the package's top, which count as one room
+TOP = 6  # the files at the package's top, which count as one room
 EXTENSIONS = ["columns", "losses", "solver", "core"]  # from the bottom up
 # The libraries that are slow to import or optional, and the only room that may import each.
 OWNERS = {"dask": "distributed", "distributed": "distributed", "numba": "online"}
@@ -119,6 +120,7 @@ def test_imports_go_only_down():
     [
         ("_base.extra", "def f():\n from .._results import fits", "imports fastreg._results.fits"),
         ("_ridge.extra", "from .._paths.single import fit", "imports fastreg._paths.single"),
+        ("_paths.extra", "from .._selection import folds", "imports fastreg._selection.folds"),
         ("online.extra", "import fastreg._ridge.api", "imports fastreg._ridge.api"),
         ("_data.extra", "from .. import fit", "imports fastreg"),
         ("_data.extra", "importlib.import_module('.._load', __package__)", "imports fastreg._load"),

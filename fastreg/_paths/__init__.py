@@ -1,1 +1,1 @@
-"""Floor 4: penalised paths, and choosing among their points."""
+"""Floor 4: penalised paths."""

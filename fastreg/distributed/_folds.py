@@ -11,7 +11,7 @@ from .._base.checks import as_count
 from .._base.labels import encode_labels
 from .._base.types import Floats, Integers
 from .._data.data import Data
-from .._paths.folds import as_random, counted_rows
+from .._selection.folds import as_random, counted_rows
 from ._chunks import Chunk
 
 RowsByFold = dict[Any, Integers]

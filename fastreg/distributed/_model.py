@@ -12,8 +12,8 @@ from .._native import core
 from .._paths.designs import make_design
 from .._paths.options import Options
 from .._paths.settings import Settings, make_settings
-from .._paths.spread import explained_by_least_squares
 from .._results.points import Points
+from .._selection.least_squares import explained_by_least_squares
 
 EPSILON = float(np.finfo(float).eps)
 _NOISE = 32 * EPSILON  # of a correlation, relative to the terms that cancel in it

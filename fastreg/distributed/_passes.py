@@ -20,11 +20,11 @@ from .._data.families import Outcome, as_family
 from .._data.targets import require_fittable
 from .._native import core
 from .._paths.designs import make_design, solve_targets
-from .._paths.folds import Folds
 from .._paths.layout import Layout
 from .._paths.options import Options
 from .._paths.settings import Settings, make_settings
 from .._results.points import Points
+from .._selection.folds import Folds
 from ._chunks import Chunks
 from ._folds import Folding
 from ._model import Model

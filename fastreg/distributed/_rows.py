@@ -10,15 +10,15 @@ from .._base.threads import check_n_jobs, schedule
 from .._data.data import require_one_target
 from .._data.families import Outcome, as_family, target_names
 from .._data.moments import Moments
-from .._paths.folds import Folds
 from .._paths.options import Options
 from .._paths.problem import Problem, pose
 from .._paths.settings import make_settings
 from .._paths.single import solve_problem
-from .._paths.study import cross_validate, join_blocks
-from .._paths.validation import as_search
 from .._results.paths import ElasticNetPath
 from .._results.selection import CrossValidation
+from .._selection.folds import Folds
+from .._selection.study import cross_validate, join_blocks
+from .._selection.validation import as_search
 from ._chunks import Chunks
 from ._folds import ONE_FOLD, as_folding
 from ._passes import Passes

@@ -25,10 +25,10 @@ from .._paths.options import Options
 from .._paths.parts import Parts
 from .._paths.problem import Problem, pose, require_room_for_paths
 from .._paths.settings import make_settings
-from .._paths.study import Study, plan_study
-from .._paths.validation import Block
 from .._results.paths import ElasticNetPaths
 from .._results.selection import CrossValidation
+from .._selection.study import Study, plan_study
+from .._selection.validation import Block
 from ._cluster import compute, count_threads, one_thread, shared
 from ._model import by_position
 

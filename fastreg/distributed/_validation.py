@@ -12,13 +12,13 @@ from .._base.convergence import are_suspect
 from .._base.types import Floats
 from .._native import core
 from .._paths.designs import make_design
-from .._paths.grid_search import GridSearch, Tried
-from .._paths.grids import require_first_alphas
-from .._paths.held_out import explained
 from .._paths.problem import Problem, pose
-from .._paths.validation import Block, Search
 from .._results.points import Points
 from .._results.selection import SEARCH, as_loss, choose_alphas
+from .._selection.grid_search import GridSearch, Tried
+from .._selection.grids import require_first_alphas
+from .._selection.held_out import explained
+from .._selection.validation import Block, Search
 from ._passes import Passes
 
 

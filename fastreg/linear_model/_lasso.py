@@ -18,9 +18,9 @@ from sklearn.utils.metadata_routing import process_routing
 from .._base.lazy import computed_together
 from .._base.types import Matrix, MatrixLike
 from .._paths.many import fit_paths
-from .._paths.selection import cv_path
 from .._paths.single import fit
 from .._results.fits import Fit
+from .._selection.api import cv_path
 from ._base import (
     FurtherKeywords,
     ReadsTables,

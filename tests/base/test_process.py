@@ -37,7 +37,7 @@ def test_import_and_a_first_fit_load_no_heavy_library():
     if NumpyVersion(scipy.__version__) >= "1.17.0":  # earlier, scipy.linalg itself loads it
         heavy.add("scipy.sparse")
     assert not heavy & {*loaded}
-    assert not {"fastreg._data.genotypes", "fastreg._paths.selection"} & {*loaded}
+    assert not {"fastreg._data.genotypes", "fastreg._selection.api"} & {*loaded}
 
 
 def test_no_home_or_cache_folder_is_needed():

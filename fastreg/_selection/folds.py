@@ -15,7 +15,7 @@ from .._base.types import Floats, Integers
 from .._data.data import Data
 from .._data.families import FAMILIES
 from .._data.moments import Moments, merge
-from .designs import merge_by_pairs, merge_each
+from .._paths.designs import merge_by_pairs, merge_each
 
 
 class _Dealer(threading.local):

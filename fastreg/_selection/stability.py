@@ -13,13 +13,13 @@ from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
 from .._data.data import core_matrix
 from .._native import core
+from .._paths.designs import make_design, shared_design, solve_targets
+from .._paths.options import Options
+from .._paths.problem import Problem
+from .._paths.settings import as_bounds, make_settings
 from .._results.points import Points
 from .._results.selection import Stability
-from .designs import make_design, shared_design, solve_targets
 from .grids import require_first_alphas, selection_size, stability_grid
-from .options import Options
-from .problem import Problem
-from .settings import as_bounds, make_settings
 
 # The half-samples that find where the default grid ends, and their steps of 5%.
 PILOTS = 10

@@ -10,10 +10,10 @@ from .._base.types import Booleans, Floats
 from .._data.data import count_rows
 from .._data.moments import Moments
 from .._native import core
+from .._paths.problem import Problem
 from . import grids as rules
 from .grids import Curvature, Curves, Unpenalised
-from .problem import Problem
-from .spread import explained_by_least_squares
+from .least_squares import explained_by_least_squares
 
 # Separable classes gain for ever as alpha falls, so under this share of the null deviance the gain
 # of a loss other than squared error does not count.

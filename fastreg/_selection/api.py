@@ -7,10 +7,10 @@ import numpy as np
 from .._base.checks import as_count
 from .._base.threads import schedule
 from .._base.types import MatrixLike
+from .._paths.options import Options
+from .._paths.problem import pose
 from .._results.selection import CrossValidation, Stability
 from .folds import as_random, counted_rows
-from .options import Options
-from .problem import pose
 from .stability import PILOTS, HalfSamples
 from .study import Study, plan_study
 

@@ -13,17 +13,17 @@ from .._base.types import Booleans, Floats, Integers
 from .._data.families import FAMILIES, as_family
 from .._data.moments import Moments
 from .._native import core
+from .._paths.designs import OneThread, solve_targets
+from .._paths.options import Options
+from .._paths.problem import Problem
+from .._paths.settings import Settings
 from .._results.points import Paths, Points
 from .._results.selection import SEARCH, as_loss, choose_alphas
-from .designs import OneThread, solve_targets
 from .folds import Folds
 from .grid_search import GridSearch, Tried, padded_grids
 from .grids import require_first_alphas
 from .held_out import explained, predict_held_out, total_deviance
-from .options import Options
-from .problem import Problem
 from .samples import Samples
-from .settings import Settings
 
 _BLOCK_BYTES = 2**26  # for the folds' paths of one block of targets
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each block's folds instead

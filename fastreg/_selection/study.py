@@ -11,15 +11,15 @@ from .._base.labels import by_target
 from .._base.pairing import paired
 from .._base.threads import Scheduler, split
 from .._base.types import Floats, MatrixLike
+from .._paths.designs import OneThread
+from .._paths.options import Options
+from .._paths.parts import Parts
+from .._paths.problem import Problem, pose
 from .._results.fits import Fit, point_fit
 from .._results.paths import ElasticNetPath
 from .._results.points import FIT_FIELDS, Points
 from .._results.selection import MAXIMISED, CrossValidation
-from .designs import OneThread
 from .folds import FoldPlan, Folds
-from .options import Options
-from .parts import Parts
-from .problem import Problem, pose
 from .validation import Block, Search, Validation, as_search
 
 _TARGETS_PER_THREAD = 4  # with fewer, threads share each target's folds instead

@@ -329,7 +329,7 @@ def test_stability_counts_each_group_and_column_once(family, storage, grouped):
 
 
 def test_a_metric_that_no_fold_defines_is_refused_before_solving(monkeypatch):
-    monkeypatch.delattr("fastreg._paths.study.Validation")
+    monkeypatch.delattr("fastreg._selection.study.Validation")
     X, labels = np.random.default_rng(0).normal(size=(12, 2)), np.arange(12) % 3
     Y = pd.DataFrame({"mixed": np.arange(12) < 6, "apart": labels == 0})
     with pytest.raises(ValueError, match=r"target 1 \('apart'\): .* undefined in every fold"):
@@ -344,7 +344,7 @@ def test_small_folds_score_as_they_do_on_merged_moments(n_targets, monkeypatch):
     X, weights = random.normal(size=(60, 8)) + 1e4, random.integers(0, 4, 60)
     Y = X[:, :n_targets] + random.normal(size=(60, n_targets))
     direct = cv_paths(X, Y, sample_weight=weights, tol=1e-12)
-    monkeypatch.setattr("fastreg._paths.samples._SMALL_GRAMS", 0)
+    monkeypatch.setattr("fastreg._selection.samples._SMALL_GRAMS", 0)
     merged = cv_paths(X, Y, sample_weight=weights, tol=1e-12)
     for name in "alphas", "score", "held_out", "r2":
         assert_allclose(getattr(direct, name), getattr(merged, name), rtol=1e-7)

@@ -11,10 +11,10 @@ from .._base.types import Floats
 from .._data.data import Data, core_matrix
 from .._data.moments import Moments, moments_of
 from .._native import core
-from .designs import OneThread, count_entries, make_design, shared_design, wants_gram
+from .._paths.designs import OneThread, count_entries, make_design, shared_design, wants_gram
+from .._paths.problem import Problem
+from .._paths.settings import Settings
 from .folds import Folds, Sample
-from .problem import Problem
-from .settings import Settings
 
 # The folds' moments may always take this many values, and otherwise as many as X has.
 _MOMENT_VALUES = 2**27
