@@ -1,7 +1,7 @@
 """Objects of every class, and a use of each. `python tests/pickled.py FILE` pickles both.
 
 saved/v0.1.0.pickle was written so by that release. It leaves out what holds SciPy's objects, whose
-layout is not ours to keep; `--all` puts those in.
+layout is not ours to keep; `--all` puts those in. `released.py` has what 0.2.0 wrote.
 """
 
 import inspect

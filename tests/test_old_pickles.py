@@ -1,26 +1,29 @@
-"""What release 0.1.0 pickled loads and works, and public names serve in new pickles."""
+"""What the releases pickled loads and works, and public names serve in new pickles."""
 
 import dataclasses
 import importlib
 import inspect
 import io
+import lzma
 import pickle
 import pkgutil
 import typing
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sklearn.exceptions
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 
 import fastreg
 from fastreg._base import moved
 
-from . import pickled
+from . import pickled, released
 from .subprocesses import run_python
 
 FILE = Path(__file__).parent / "saved" / "v0.1.0.pickle"
 RELEASED = pickle.loads(FILE.read_bytes())
+SECOND = pickle.loads(lzma.decompress(FILE.with_name("v0.2.0.pickle.xz").read_bytes()))
 
 
 def unpickled(name):
@@ -49,8 +52,36 @@ def test_an_old_result_makes_its_table_and_saves(name, tmp_path):
     assert_allclose(pickled.use(result, pickled.rows_for(name)), expected, rtol=1e-5, atol=1e-8)
 
 
+def assert_shows(found, expected):
+    """`found` may have more attributes."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_shows(found[key], value)
+    elif isinstance(expected, list | tuple):
+        for pair in zip(found, expected, strict=True):
+            assert_shows(*pair)
+    elif np.asarray(expected).dtype.kind == "f":
+        assert_allclose(found, expected, rtol=1e-5, atol=1e-7, strict=True)
+    else:
+        assert_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", SECOND["cases"])
+def test_what_the_second_release_pickled_or_saved_opens_whole(name):
+    data, file, expected = SECOND["cases"][name]
+    copies = [pickle.loads(data), pickle.loads(pickle.dumps(pickle.loads(data)))]
+    for copy in [*copies, fastreg.load(io.BytesIO(file))] if file else copies:
+        assert_shows(released.seen(name, copy), expected)
+
+
+def test_a_mapped_fileset_that_the_second_release_pickled():
+    path = (released.HERE / "data/plink/tiny.bed").absolute()
+    data = SECOND["mapped"].replace(b"PATH", str(path).encode("raw-unicode-escape"))
+    assert_equal(pickle.loads(data).to_numpy(), fastreg.Genotypes.open(path)[1:].to_numpy())
+
+
 def test_old_names_of_classes_and_functions_lead_to_the_public_ones():
-    for public, old in RELEASED["names"].items():
+    for public, old in [*RELEASED["names"].items(), *SECOND["names"].items()]:
         assert unpickled(old) is pkgutil.resolve_name(public)
     warning = unpickled("fastreg._estimator_base:ConvergenceWarning")
     assert issubclass(warning, fastreg.ConvergenceWarning)
