@@ -21,10 +21,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
-@pytest.fixture(autouse=True)
-def _stay_sparse(request):
-    """The core makes small sparse matrices dense, which would leave its sparse code untried."""
-    with without(*[] if request.node.get_closest_marker("expands") else ["expansion"]):
+@pytest.fixture
+def stay_sparse():
+    """For a test of the sparse code: the core would solve a small matrix as a dense copy."""
+    with without("expansion"):
         yield
 
 

@@ -1,13 +1,15 @@
-"""Problems of every family and penalty, and their mathematics written out plainly in NumPy."""
+"""The oracle: problems of every family and penalty, and their mathematics in NumPy and cvxpy."""
 
 import dataclasses
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 from scipy.special import expit, logsumexp, softmax, xlogy
 
 import fastreg
+from fastreg._native.columns import without
 
 FAMILIES = ["gaussian", "binomial", "poisson", "multinomial", "cox", "multigaussian"]
 MEANS = {"binomial": expit, "poisson": np.exp, "cox": np.exp}  # the rest have η itself
@@ -21,7 +23,49 @@ STORAGES = {
 }
 
 
-@dataclasses.dataclass
+class RowLoss(NamedTuple):
+    """Functions of y and η, both (n, K). None follows from the mean, so any link will do."""
+
+    value: object  # half the unit deviance
+    slope: object  # its derivative in η
+    convex: object  # the value but for a constant, given the module cvxpy first
+
+
+LOSSES = {
+    "gaussian": RowLoss(
+        lambda y, eta: (y - eta) ** 2 / 2,
+        lambda y, eta: eta - y,
+        lambda cp, y, eta: cp.square(eta) / 2 - cp.multiply(y, eta),
+    ),
+    "binomial": RowLoss(
+        lambda y, eta: (
+            y * np.logaddexp(0, -eta)
+            + (1 - y) * np.logaddexp(0, eta)
+            + (xlogy(y, y) + xlogy(1 - y, 1 - y))
+        ),
+        lambda y, eta: expit(eta) - y,
+        lambda cp, y, eta: cp.logistic(eta) - cp.multiply(y, eta),
+    ),
+    "poisson": RowLoss(
+        lambda y, eta: np.exp(eta) - y * eta + xlogy(y, y) - y,
+        lambda y, eta: np.exp(eta) - y,
+        lambda cp, y, eta: cp.exp(eta) - cp.multiply(y, eta),
+    ),
+    "multinomial": RowLoss(
+        lambda y, eta: y * (logsumexp(eta, axis=1, keepdims=True) - eta),
+        lambda y, eta: softmax(eta, axis=1) - y,
+        lambda cp, y, eta: cp.log_sum_exp(eta, axis=1) - cp.sum(cp.multiply(y, eta), axis=1),
+    ),
+}
+LOSSES["multigaussian"] = LOSSES["gaussian"]
+
+
+def reaching(storage):
+    """The core solves a small sparse matrix as a dense copy. These storages ask it not to."""
+    return without(*["expansion"] * (storage in ("csc", "sparse")))
+
+
+@dataclasses.dataclass(eq=False)
 class Model:
     """Coefficients are (K, p) here, and η is (n, K), whatever the family."""
 
@@ -42,7 +86,8 @@ class Model:
 
     def call(self, function, *arguments, **options):
         own = {name: value for name, value in vars(self).items() if name not in ("X", "y")}
-        return function(STORAGES[own.pop("storage")](self.X), self.y, *arguments, **own | options)
+        with reaching(storage := own.pop("storage")):
+            return function(STORAGES[storage](self.X), self.y, *arguments, **own | options)
 
     def take(self, rows):
         weights, offset = (v if v is None else v[rows] for v in (self.sample_weight, self.offset))
@@ -51,7 +96,7 @@ class Model:
     @property
     def shares(self):
         weights = np.ones(len(self.X)) if self.sample_weight is None else self.sample_weight
-        return weights / weights.sum()
+        return np.asarray(weights, float) / np.sum(weights)
 
     @property
     def targets(self):
@@ -63,12 +108,17 @@ class Model:
     def has_intercept(self):
         return self.fit_intercept and self.family != "cox"
 
+    def centred(self, values):
+        """Counting from a row first leaves a constant column exactly zero."""
+        values = np.asarray(values, float)
+        values = values - values[np.argmax(self.shares)]
+        return values - self.shares @ values
+
     @property
     def scales(self):
         if not self.standardize:
             return np.ones(self.X.shape[1])
-        shifted = self.X - self.X[np.argmax(self.shares)]
-        deviations = np.sqrt(self.shares @ (shifted - self.shares @ shifted) ** 2)
+        deviations = np.sqrt(self.shares @ self.centred(self.X) ** 2)
         return np.where(deviations > 0, deviations, 1.0)
 
     @property
@@ -114,16 +164,7 @@ class Model:
                 for weight, counts, saturated in self.risk_sets()
             ]
             return sum(logs) - self.shares @ (self.targets * eta)[:, 0]
-        y, eta = self.targets[counted], eta[counted]
-        if self.family == "binomial":
-            losses = y * np.logaddexp(0, -eta) + (1 - y) * np.logaddexp(0, eta)
-            losses += xlogy(y, y) + xlogy(1 - y, 1 - y)
-        elif self.family == "poisson":
-            losses = np.exp(eta) - y * eta + xlogy(y, y) - y
-        elif self.family == "multinomial":
-            losses = y * (logsumexp(eta, axis=1, keepdims=True) - eta)
-        else:
-            losses = (y - eta) ** 2 / 2
+        losses = LOSSES[self.family].value(self.targets[counted], eta[counted])
         return self.shares[counted] @ losses.sum(axis=1)
 
     def gradient(self, eta):
@@ -135,7 +176,7 @@ class Model:
                 rows = counts > 0
                 gradient[rows] += weight * softmax(eta[rows, 0] + np.log(counts[rows]))
             return gradient[:, None]
-        return self.shares[:, None] * (MEANS.get(self.family, np.asarray)(eta) - self.targets)
+        return self.shares[:, None] * LOSSES[self.family].slope(self.targets, eta)
 
     def penalty(self, coef):
         scaled, total = np.atleast_2d(coef) * self.scales, 0.0
@@ -175,12 +216,9 @@ class Model:
                 weight * cp.log_sum_exp(eta[counts > 0, 0] + np.log(counts[counts > 0]))
                 for weight, counts, _ in self.risk_sets()
             )
-        elif self.family == "multinomial":
-            loss = s @ cp.log_sum_exp(eta, axis=1)
+            loss -= cp.sum(cp.multiply(s[:, None] * y, eta))
         else:
-            cumulants = {"binomial": cp.logistic, "poisson": cp.exp}
-            loss = cp.sum(s @ cumulants.get(self.family, lambda v: cp.square(v) / 2)(eta))
-        loss -= cp.sum(cp.multiply(s[:, None] * y, eta))
+            loss = cp.sum(s @ LOSSES[self.family].convex(cp, y, eta))
         lower, upper = self.box
         held = [coef[:, j] >= lower[j] for j in np.flatnonzero(np.isfinite(lower))]
         held += [coef[:, j] <= upper[j] for j in np.flatnonzero(np.isfinite(upper))]

@@ -1,8 +1,7 @@
-"""The elastic net written out in NumPy and cvxpy, sharing no code with the library."""
+"""The oracle's case of squared error, where least squares gives the gap and the rounding."""
 
 import dataclasses
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pytest
@@ -11,6 +10,8 @@ import scipy.sparse
 from hypothesis import strategies as st
 
 from fastreg import Moments
+
+from .models import Model, reaching
 
 EPSILON = np.finfo(float).eps
 LAYOUTS = {
@@ -27,25 +28,14 @@ each_storage = pytest.mark.parametrize("storage", STORAGES)
 each_shape = pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Problem:
-    """Dense data, and the options that define its objective."""
+@dataclasses.dataclass(eq=False)
+class Problem(Model):
+    """A Gaussian model with no groups or offset. It is never changed, so it keeps what it finds."""
 
-    X: Any
-    y: Any
-    l1_ratio: float = 1.0
-    fit_intercept: bool = True
-    standardize: bool = False
-    sample_weight: Any = None
-    penalty_factor: Any = None
-    bounds: Any = None
+    family: str = dataclasses.field(default="gaussian", init=False)
 
-    def but(self, **changes):
-        return dataclasses.replace(self, **changes)
-
-    def rows(self, index):
-        weights = None if self.sample_weight is None else self.sample_weight[index]
-        return self.but(X=self.X[index], y=self.y[index], sample_weight=weights)
+    shares = cached_property(Model.shares.fget)
+    scales = cached_property(Model.scales.fget)
 
     def columns(self, index):
         def of(values):
@@ -56,7 +46,8 @@ class Problem:
 
     @property
     def options(self):
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)[2:]}
+        names = "l1_ratio fit_intercept standardize sample_weight penalty_factor bounds"
+        return {name: getattr(self, name) for name in names.split()}
 
     def call(self, function, *arguments, storage="dense", **options):
         """`function(X, y, *arguments, **options)` with this problem's data and options."""
@@ -65,18 +56,8 @@ class Problem:
             data = Moments.from_data(self.X, self.y, options.pop("sample_weight")), None
         else:
             data = LAYOUTS[storage](self.X), self.y
-        return function(*data, *arguments, **options)
-
-    @cached_property
-    def shares(self):
-        weights = np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
-        return np.asarray(weights, float) / np.sum(weights)
-
-    def centred(self, values):
-        """Counting from a row first leaves a constant column exactly zero."""
-        values = np.asarray(values, float)
-        values = values - values[np.argmax(self.shares)]
-        return values - self.shares @ values
+        with reaching(storage):
+            return function(*data, *arguments, **options)
 
     @cached_property
     def weighted(self):
@@ -96,15 +77,9 @@ class Problem:
         return np.broadcast_to(np.asarray(factors, float), self.norms.shape)
 
     @cached_property
-    def scales(self):
-        deviations = np.sqrt(self.shares @ self.centred(self.X) ** 2)
-        return np.where(self.standardize & (deviations > 0), deviations, 1.0)
-
-    @cached_property
     def box(self):
         """The lower and upper bounds. A column that is left out is held at zero."""
-        bounds = (-np.inf, np.inf) if self.bounds is None else self.bounds
-        return tuple(np.where(np.isinf(self.factors), 0.0, side) for side in bounds)
+        return tuple(np.where(np.isinf(self.factors), 0.0, side) for side in super().box)
 
     def penalties(self, alpha):
         """λ₁ and λ₂ of each column, on the caller's scale."""
@@ -118,7 +93,8 @@ class Problem:
     def intercept(self, coef):
         return self.shares @ (self.y - self.X @ coef) if self.fit_intercept else 0.0
 
-    def objective(self, coef, alpha):
+    def profiled(self, coef, alpha):
+        """The objective with the best intercept."""
         l1, l2 = self.penalties(alpha)
         return np.sum(self.residual(coef) ** 2) / 2 + l1 @ np.abs(coef) + l2 @ coef**2 / 2
 
@@ -150,7 +126,7 @@ class Problem:
 
     @cached_property
     def null_objective(self):
-        return self.objective(self.null_coef, 0.0)
+        return self.profiled(self.null_coef, 0.0)
 
     def moments_can_certify(self, tol=1e-6):
         """Not if the unpenalised columns leave less of y than the Gram form can resolve."""
@@ -238,8 +214,8 @@ def assert_same_fits(problem, fits, others):
     for one, other in zip(fits, others, strict=True):
         np.testing.assert_allclose(one.alpha, other.alpha, rtol=1e-7)
         for fit, rival in ((one, other), (other, one)):
-            excess = problem.objective(fit.coef, fit.alpha)
-            excess -= problem.objective(rival.coef, fit.alpha)
+            excess = problem.profiled(fit.coef, fit.alpha)
+            excess -= problem.profiled(rival.coef, fit.alpha)
             assert excess <= fit.gap + problem.rounding(fit.coef) + problem.rounding(rival.coef)
 
 

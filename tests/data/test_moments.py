@@ -53,7 +53,7 @@ def test_parts_merge_in_any_order_to_the_moments_of_the_whole(problem, n_parts, 
     problem = problem.but(y=problem.y + mean)
     labels = rng.integers(n_parts, size=len(problem.y))
     parts = [
-        moments_of(problem.rows(labels == k), rng.choice(list(LAYOUTS))) for k in range(n_parts)
+        moments_of(problem.take(labels == k), rng.choice(list(LAYOUTS))) for k in range(n_parts)
     ]
     while len(parts) > 1:
         parts.append(parts.pop(rng.integers(len(parts))) + parts.pop(rng.integers(len(parts))))
@@ -104,7 +104,7 @@ def test_merged_moments_give_the_path_of_the_rows(storage):
     problem.X[:, 1] = 0.1
     parts = np.split(np.arange(90), [0, 20, 20, 45, 46])
     path = fit_path(
-        sum(moments_of(problem.rows(part), storage) for part in parts), standardize=True
+        sum(moments_of(problem.take(part), storage) for part in parts), standardize=True
     )
     assert not path.coef[:, 1].any()
     assert_same_fits(problem, path, problem.call(fit_path))
@@ -139,4 +139,4 @@ def test_moments_warn_where_only_rows_could_certify():
     with pytest.warns(ConvergenceWarning, match="fit the rows"):
         rough = problem.call(fit, 0.1, storage="moments")
     best = problem.call(fit, 0.1)
-    assert problem.objective(rough.coef, 0.1) - problem.objective(best.coef, 0.1) <= rough.gap
+    assert problem.profiled(rough.coef, 0.1) - problem.profiled(best.coef, 0.1) <= rough.gap

@@ -21,6 +21,7 @@ def cohort(n=120, p=3):
     return X, Survival(rng.exponential(np.exp(X[:, 1] - X[:, 0])), rng.random(n) < 0.8)
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @pytest.mark.parametrize("p", [3, 60])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_held_out_ignores_the_origins_of_columns(p, form):

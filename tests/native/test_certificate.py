@@ -20,7 +20,7 @@ def alpha_at(problem, share):
 
 
 def assert_bounds_excess(problem, coef, alpha, gap, best):
-    excess = problem.objective(coef, alpha) - problem.objective(best, alpha)
+    excess = problem.profiled(coef, alpha) - problem.profiled(best, alpha)
     assert excess <= gap * (1 + 1e-12) + problem.rounding(coef) + problem.rounding(best)
 
 

@@ -26,6 +26,7 @@ def correlated(n, p, k=10):
 
 @pytest.mark.parametrize("storage", [np.asarray, scipy.sparse.csc_array])
 @pytest.mark.parametrize("unpenalised", [0, 3])
+@pytest.mark.usefixtures("stay_sparse")
 def test_dual_steps_take_near_ridge_paths(storage, unpenalised):
     X, y = correlated(40, 1500)
     options = {"l1_ratio": 0.01, "penalty_factor": 1.0 * (np.arange(1500) >= unpenalised)}
@@ -37,6 +38,7 @@ def test_dual_steps_take_near_ridge_paths(storage, unpenalised):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.usefixtures("stay_sparse")
 def test_many_one_hot_covariates_are_not_factored(family):
     rng = np.random.default_rng(0)
     n, levels = 6000, 1500
@@ -118,7 +120,6 @@ def test_sweeps_on_the_shadow_end_at_the_exact_optimum(order, scale):
     assert Model("gaussian", X.astype(float), y).stationarity(result) < 1e-8 * scale
 
 
-@pytest.mark.expands
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_small_sparse_matrix_is_solved_as_its_dense_copy(family):
     model = plain_model(family, 80, 12, sample_weight=np.arange(80) % 4 + 1.0)
@@ -137,6 +138,7 @@ def test_groups_far_wider_than_n(family):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("storage", ["columns", "csr"])
 @pytest.mark.parametrize("has_lone_columns", [False, True])
+@pytest.mark.usefixtures("stay_sparse")
 def test_solving_for_the_norms_of_wide_groups_saves_passes(family, storage, has_lone_columns):
     groups, options = np.arange(600) // 6, {}
     if has_lone_columns:

@@ -71,7 +71,7 @@ def test_a_constant_column_is_used_where_there_is_no_intercept(route, shape):
 NOTHING_TO_EXPLAIN = {
     "constant y": lambda problem: problem.but(y=np.full_like(problem.y, 0.1)),
     "zero y": lambda problem: problem.but(y=0 * problem.y),
-    "one row": lambda problem: problem.rows([0]),
+    "one row": lambda problem: problem.take([0]),
     "constant X": lambda problem: problem.but(X=0 * problem.X + problem.X[0]),
     "zero X": lambda problem: problem.but(X=0 * problem.X),
     "all left out": lambda problem: problem.but(penalty_factor=np.inf),
@@ -297,9 +297,9 @@ def test_a_small_max_iter_gives_the_true_gap_and_one_warning(route, shape):
     assert not path.converged[0]
     assert path.n_iter.max() == 1
     for rough, best in zip(path, route(problem, alphas=path.alphas), strict=True):
-        objective = problem.objective(rough.coef, rough.alpha)
+        objective = problem.profiled(rough.coef, rough.alpha)
         assert objective <= problem.null_objective
-        assert objective - problem.objective(best.coef, best.alpha) <= rough.gap
+        assert objective - problem.profiled(best.coef, best.alpha) <= rough.gap
         expected = problem.call(duality_gap, rough.coef, rough.alpha)
         assert rough.gap == pytest.approx(expected, rel=1e-6, abs=1e-12)
 

@@ -9,6 +9,7 @@ from fastreg import cv_path, cv_paths, fit, fit_path
 
 from ..routes import CALLS, each_call
 
+pytestmark = pytest.mark.usefixtures("stay_sparse")
 each_storage = pytest.mark.parametrize("store", [np.array, np.asfortranarray, csc_array, csr_array])
 each_width = pytest.mark.parametrize("p", [2, 30], ids=["tall", "wide"])
 STEPS = np.arange(12.0) % 2

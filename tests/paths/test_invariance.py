@@ -33,7 +33,7 @@ def test_every_function_and_storage_gives_the_same_path(problem, route):
 @given(problems(), layouts, seeds)
 def test_permuting_rows_changes_nothing(problem, storage, seed):
     order = np.random.default_rng(seed).permutation(len(problem.y))
-    assert_same_fits(problem, solve(problem.rows(order), storage), solve(problem))
+    assert_same_fits(problem, solve(problem.take(order), storage), solve(problem))
 
 
 @given(problems(), layouts, seeds)

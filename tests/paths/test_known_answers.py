@@ -77,6 +77,6 @@ def test_table_3_3_of_the_elements_of_statistical_learning(
     table = np.loadtxt(data_folder / "prostate.csv", delimiter=",", skiprows=1)
     X, y, train = table[:, :8], table[:, 8], table[:, 9] == 1
     X = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
-    found = Problem(X, y, standardize=True).rows(train).call(fit, alpha, storage=storage)
+    found = Problem(X, y, standardize=True).take(train).call(fit, alpha, storage=storage)
     assert_allclose([found.intercept, *found.coef], expected, atol=0.002)
     assert np.mean((found.predict(X) - y)[~train] ** 2) == pytest.approx(test_error, abs=0.002)

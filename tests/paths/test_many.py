@@ -63,6 +63,7 @@ def test_one_target_leaves_nothing_behind_for_the_next(storage, shape, options):
         assert_allclose(path.coef, expected.coef, atol=1e-5)
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @given(
     st.lists(st.tuples(data_sets(), st.sampled_from(list(LAYOUTS))), min_size=1, max_size=5),
     st.sampled_from([{}, {"l1_ratio": 0.5, "standardize": True}, {"bounds": (0, 1)}]),

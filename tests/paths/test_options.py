@@ -52,7 +52,7 @@ def test_integer_weights_repeat_rows(route, shape, standardize):
     problem = make_problem(*shape, l1_ratio=0.8, standardize=standardize)
     counts = np.arange(shape[0]) % 4
     path = route(problem.but(sample_weight=counts), eps=0.01)
-    expected = route(problem.rows(np.repeat(np.arange(shape[0]), counts)), eps=0.01)
+    expected = route(problem.take(np.repeat(np.arange(shape[0]), counts)), eps=0.01)
     assert_same_fits(problem.but(sample_weight=counts), path, expected)
     assert_allclose(path.r2, expected.r2, atol=1e-6)
 
@@ -62,7 +62,7 @@ def test_integer_weights_repeat_rows(route, shape, standardize):
 def test_zero_weights_delete_rows_whatever_they_hold(route, shape):
     problem = make_problem(*shape, standardize=True, sample_weight=np.arange(shape[0]) % 2)
     problem.X[::2], problem.y[::2] = 1e100, -1e100
-    kept = problem.rows(slice(1, None, 2)).but(sample_weight=None)
+    kept = problem.take(slice(1, None, 2)).but(sample_weight=None)
     path = route(problem)
     assert_same_fits(kept, path, route(kept))
     assert_certified(kept, path)
@@ -200,7 +200,7 @@ def test_r2_describes_the_coefficients_returned(route, shape, fit_intercept, rel
     weights = np.linspace(1, 3, shape[0])
     problem = make_problem(*shape, fit_intercept=fit_intercept, sample_weight=weights)
     path = route(problem, relax=relax)
-    losses = np.array([problem.objective(w, 0) for w in path.coef])
+    losses = np.array([problem.profiled(w, 0) for w in path.coef])
     assert_allclose(path.r2, 1 - losses / problem.null_objective, atol=1e-10)
 
 

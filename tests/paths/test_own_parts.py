@@ -26,6 +26,7 @@ def study(family="gaussian", n=60, p=24, n_targets=4, seed=0):
     return X, np.array(Y, float).T
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @settings(max_examples=40)
 @given(st.integers(0, 10**6), st.sampled_from(["gaussian", "binomial", "poisson"]))
 def test_any_mix_equals_windows_copied_out_and_rows_dropped(seed, family):

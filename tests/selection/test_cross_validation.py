@@ -27,8 +27,8 @@ TIGHT = {"alphas": 8, "tol": 1e-11}
 def errors_by_hand(problem, pairs, alphas, **options):
     errors = []
     for train, test in pairs:
-        path = problem.rows(train).call(fit_path, alphas=alphas, tol=1e-11, **options)
-        test = problem.rows(test)
+        path = problem.take(train).call(fit_path, alphas=alphas, tol=1e-11, **options)
+        test = problem.take(test)
         errors.append(test.shares @ (test.X @ path.coef.T + path.intercept - test.y[:, None]) ** 2)
     return np.array(errors)
 
@@ -163,7 +163,7 @@ def test_zero_weights_delete_rows(storage, shape):
     problem.X[::3], problem.y[::3] = 1e100, 1e100
     results = [
         given.call(cv_path, storage=storage, cv=4, **TIGHT)
-        for given in (problem, problem.rows(problem.shares > 0))
+        for given in (problem, problem.take(problem.shares > 0))
     ]
     assert_allclose(results[0].mse, results[1].mse, rtol=1e-6)
 

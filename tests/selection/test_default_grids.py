@@ -56,6 +56,7 @@ def test_no_alpha_scores_clearly_better(kind, unit, l1_ratio):
     assert_scores_as_a_wide_grid(X, unit * y, l1_ratio=l1_ratio)
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @settings(max_examples=30)
 @given(
     st.sampled_from(["plain", "precise", "hidden", "wide"]),
@@ -132,6 +133,7 @@ def test_estimators_keep_their_grid():
     )
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @each_layout
 @pytest.mark.parametrize("kind", ["plain", "wide"])
 @pytest.mark.parametrize("l1_ratio", [0, 0.5])

@@ -99,6 +99,7 @@ def test_any_mix_of_options(seed):
     assert_as_by_hand(model, pairs, model.call(cv_path, cv=pairs, **TIGHT))
 
 
+@pytest.mark.usefixtures("stay_sparse")
 @each_family
 @pytest.mark.parametrize(("p", "storage"), [(5, "rows"), (5, "csr"), (30, "columns")])
 @pytest.mark.parametrize("repeated", [False, True])

@@ -15,7 +15,7 @@ from ..oracle import each_layout, each_shape, make_problem
 def supports_of_every_half(problem, alphas):
     rows = np.flatnonzero(problem.shares)
     halves = itertools.combinations(rows, len(rows) // 2)
-    return np.array([problem.rows(list(h)).call(fit_path, alphas=alphas).coef != 0 for h in halves])
+    return np.array([problem.take(list(h)).call(fit_path, alphas=alphas).coef != 0 for h in halves])
 
 
 @each_layout
@@ -65,7 +65,7 @@ def test_only_the_seed_and_the_rows_of_positive_weight_matter(storage, shape):
 
     expected = frequency(problem, n_jobs=1)
     assert_array_equal(frequency(problem, n_jobs=4), expected)
-    assert_array_equal(frequency(problem.rows(problem.shares > 0)), expected)
+    assert_array_equal(frequency(problem.take(problem.shares > 0)), expected)
     assert not np.array_equal(frequency(problem, random_state=1), expected)
 
 
