@@ -15,8 +15,8 @@ from ._base import archive
 from ._base.archive import Reader, require
 from ._base.checks import MAX_DIMENSION
 from ._base.types import File, Floats, Integers, Labels, Names
-from ._data.families import Outcome
 from ._data.moments import Moments
+from ._families.outcome import Outcome
 from ._native import core
 from ._results.baseline import Baseline
 from ._results.descriptions import read_labels, read_outcomes, read_strings
@@ -138,7 +138,9 @@ def _require_target_names(outcomes: list[Outcome], targets: tuple[int, ...]) -> 
 
 def _read_baseline(reader: Reader) -> Baseline:
     fit = _read_part(reader, "fit", "Fit")
-    require(fit.family == "cox" and not fit._has_targets, "its fit must be one Cox model")
+    require(
+        fit._outcome.traits.is_survival and not fit._has_targets, "its fit must be one Cox model"
+    )
     entry = reader.header.get("strata")
     strata = None if entry is None else read_labels(entry, "strata")
     times, logs = (_read_finite(reader, name, ("E",)) for name in ("time", "log_cumulative_hazard"))

@@ -16,17 +16,18 @@ PACKAGE = Path(fastreg.__file__).parent
 FLOORS = {
     "_native": 0,
     "_base": 1,
-    "_data": 2,
+    "_families": 2,
     "_plot": 2,
-    "_results": 3,
-    "_paths": 4,
-    "_ridge": 4,
-    "online": 4,
-    "_selection": 5,
-    "distributed": 6,
-    "linear_model": 6,
+    "_data": 3,
+    "_results": 4,
+    "_paths": 5,
+    "_ridge": 5,
+    "online": 5,
+    "_selection": 6,
+    "distributed": 7,
+    "linear_model": 7,
 }
-TOP = 6  # the files at the package's top, which count as one room
+TOP = 7  # the files at the package's top, which count as one room
 EXTENSIONS = ["columns", "losses", "solver", "core"]  # from the bottom up
 # The libraries that are slow to import or optional, and the only room that may import each.
 OWNERS = {"dask": "distributed", "distributed": "distributed", "numba": "online"}

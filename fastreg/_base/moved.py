@@ -15,6 +15,8 @@ MODULES = {
     "_cholesky": "online._cholesky",
     "_components": "",
     "_convergence": "",
+    "_data.families": "_families.outcome",
+    "_data.survival": "",
     "_distributed": "distributed",
     "_estimator_base": "linear_model._base",
     "_estimator_paths": "linear_model",

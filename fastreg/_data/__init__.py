@@ -1,4 +1,4 @@
-"""Floor 2: the caller's data, checked, as rows or as moments."""
+"""Floor 3: the caller's data, checked, as rows or as moments."""
 
 from .._base.moved import forwarding
 

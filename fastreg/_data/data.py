@@ -14,7 +14,8 @@ from .._base.labels import require_same_order
 from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
 from .._base.types import Floats, Labels, Matrix, MatrixLike, Names, PackedMatrix
-from .families import COUNTS_ADVICE, GAUSSIAN, Outcome
+from .._families.classes import COUNTS_ADVICE
+from .._families.outcome import GAUSSIAN, Outcome
 from .targets import apply_offset, leave_out_missing, read_targets, require_fittable
 
 
@@ -60,7 +61,7 @@ def check_data(
     n_rows, offsets, has_gaps = matrix.shape[0], None, False
     weights = as_weights(sample_weight, n_rows, allow_all_zero=allow_empty)
     Y, outcome, one_target = read_targets(y, y_name, n_rows, weights, family, nan_policy)
-    if outcome.family == "cox" and weights is not None and np.ptp(weights):
+    if outcome.traits.is_survival and weights is not None and np.ptp(weights):
         outcome = outcome._replace(baseline_needs=(*outcome.baseline_needs, "sample_weight"))
     if offset is not None:
         require_same_order(_unnamed_columns(y), _unnamed_columns(offset), "offset", y_name)
@@ -85,9 +86,9 @@ def _unnamed_columns(table: Any) -> Names:
     return names if isinstance(names, Labels) else None
 
 
-def require_one_target(n_targets: int, plural: str, family: str = "gaussian") -> None:
+def require_one_target(n_targets: int, plural: str, has_classes: bool = False) -> None:
     if n_targets != 1:
-        hint = f". {COUNTS_ADVICE}" if (family, n_targets) == ("binomial", 2) else ""
+        hint = f". {COUNTS_ADVICE}" if has_classes and n_targets == 2 else ""
         raise ValueError(f"y has {n_targets} columns; for several targets use {plural}{hint}")
 
 

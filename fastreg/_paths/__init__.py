@@ -1,1 +1,1 @@
-"""Floor 4: penalised paths."""
+"""Floor 5: penalised paths."""

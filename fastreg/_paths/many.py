@@ -15,7 +15,8 @@ from .._base.pairing import paired
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import Data, core_matrix, covariate_columns, require_one_target
-from .._data.families import GAUSSIAN
+from .._families.outcome import GAUSSIAN
+from .._families.table import as_family
 from .._native import core
 from .._native.core import find_unusable
 from .._results.paths import ElasticNetPaths
@@ -189,7 +190,8 @@ class _Batch:
         self.names: Sequence[Names] = [None]
         self.outcomes = [GAUSSIAN]
         self.covariates: list[tuple[int, ...]] = [()]
-        if is_plain and options.family == "gaussian" and (stacked := _as_sound_stacks(Xs, ys)):
+        is_plain &= as_family(options.family).is_plain
+        if is_plain and (stacked := _as_sound_stacks(Xs, ys)):
             self._parts: tuple[Any, ...] = (*stacked, offsets, weights)
             self.widths = np.full(len(Xs), Xs.shape[2])
             return
@@ -271,7 +273,9 @@ def _check_problem(index: int, X: MatrixLike, y: Any, options: Options) -> Data:
             if np.isscalar(getattr(options, name)):
                 raise ValueError(f"{name} must have a value for each row of each problem")
         data = check_rows(X, y, options)
-        require_one_target(data.Y.shape[1] // data.outcome.y_width, "fit_paths", options.family)
+        require_one_target(
+            data.Y.shape[1] // data.outcome.y_width, "fit_paths", data.outcome.traits.has_classes
+        )
         data.require_finite()
     return data
 

@@ -10,8 +10,9 @@ from .._base.checks import MAX_DIMENSION, as_choice, require_memory
 from .._base.convergence import warn_unconverged
 from .._base.types import MatrixLike, Names
 from .._data.data import Data, check_data, covariate_columns, require_one_target
-from .._data.families import GAUSSIAN, Outcome, as_family
 from .._data.moments import Moments, check_moments, names_of, shape_of
+from .._families.outcome import GAUSSIAN, Outcome
+from .._families.table import as_family
 from .._native import core
 from .options import Options
 from .settings import Settings, make_settings
@@ -63,9 +64,9 @@ def pose(
     if needs_rows and isinstance(X, Moments):
         raise TypeError("X must be rows, not Moments, since resampling needs them")
     y_name = "y" if plural else "Y"
-    if not plural and not as_family(options.family).has_target_axis:
+    if not plural and not (family := as_family(options.family)).has_target_axis:
         raise ValueError(
-            f'family="{options.family}" cannot be fitted to each column of Y: '
+            f"{family} cannot be fitted to each column of Y: "
             "use fit_path or cv_path, or fit_batch for several problems"
         )
     data: Data | Moments
@@ -77,7 +78,7 @@ def pose(
     n_rows, n_features, n_columns = shape_of(data)
     n_targets = n_columns // outcome.y_width
     if plural:
-        require_one_target(n_targets, plural, outcome.family)
+        require_one_target(n_targets, plural, outcome.traits.has_classes)
         if outcome.target_names and not outcome.n_vectors:
             outcome = outcome._replace(target_names=None)
     settings = make_settings(
@@ -116,15 +117,14 @@ def check_rows(
 
 
 def _outcome_of(moments: Moments, options: Options) -> Outcome:
-    as_family(options.family)
+    family = as_family(options.family)
     as_choice(options.nan_policy, "nan_policy", ("raise", "omit"))
     if options.offset is not None:
         raise ValueError("offset needs rows: with Moments, subtract it from y beforehand")
-    if options.family == "multigaussian":
-        return Outcome(options.family, n_vectors=shape_of(moments)[2], markers=moments._markers)
-    if options.family != "gaussian":
-        raise ValueError(f'family="{options.family}" needs rows: Moments serve only squared error')
-    return Outcome(markers=moments._markers)
+    if not family.is_squared_error:
+        raise ValueError(f"{family} needs rows: Moments serve only squared error")
+    n_vectors = shape_of(moments)[2] if family.has_tasks else None
+    return Outcome(family.name, n_vectors=n_vectors, markers=moments._markers)
 
 
 def require_room_for_paths(n_paths: int, settings: Settings, options: Options) -> None:

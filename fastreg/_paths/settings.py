@@ -19,7 +19,7 @@ from .._base.checks import (
 )
 from .._base.labels import by_label
 from .._base.types import Floats, Integers, Names
-from .._data.families import GAUSSIAN, Outcome
+from .._families.outcome import GAUSSIAN, Outcome
 from .._native import core
 from .layout import Groups, Layout, as_groups, group_factors
 from .options import Options
@@ -53,7 +53,7 @@ def make_settings(
     lower = upper = factors = groups = None
     if options.bounds is not None:
         lower, upper = as_bounds(options.bounds, n_features, names)
-    family, n_vectors = outcome.family, outcome.n_vectors
+    family, n_vectors = outcome.traits, outcome.n_vectors
     layout = Layout(n_features, n_vectors, None)
     terms: Integers | None
     if n_vectors:
@@ -61,7 +61,7 @@ def make_settings(
     if options.feature_groups is None:
         if covariates or options.penalty_factor is not None:
             factors = as_factors(options.penalty_factor, n_features, names, covariates)
-        terms = np.arange(n_features) if family == "multigaussian" else None
+        terms = np.arange(n_features) if family.has_tasks else None
     else:
         groups = as_groups(options.feature_groups, n_features, names)
         terms = groups.of_column
@@ -74,7 +74,7 @@ def make_settings(
         as_alphas(options.alphas) if alpha is None else np.array([alpha]),
         0.0 if eps is None else eps,
         # Cox's loss ignores a constant, so centring is free, and keeps large means harmless.
-        as_flag(options.fit_intercept, "fit_intercept") or family == "cox",
+        as_flag(options.fit_intercept, "fit_intercept") or family.is_survival,
         as_flag(options.standardize, "standardize"),
         None if factors is None else layout.spread(factors),
         None if lower is None else layout.spread(lower),

@@ -18,8 +18,8 @@ _MOST_COUNTS = 10
 _LEGEND_ROOM = 1.4  # times its height, since a layout may yet shrink the axes
 
 
-def score_label(metric: str, family: str) -> str:
-    if metric == "deviance" and family in ("gaussian", "multigaussian"):
+def score_label(metric: str, is_squared_error: bool) -> str:
+    if metric == "deviance" and is_squared_error:
         metric = "mse"
     return f"held-out {_METRICS.get(metric, metric)}"
 

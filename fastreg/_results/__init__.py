@@ -1,4 +1,4 @@
-"""Floor 3: what the path functions return."""
+"""Floor 4: what the path functions return."""
 
 from .._base.moved import forwarding
 

@@ -18,7 +18,7 @@ from .._base.pairing import paired
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import check_data
-from .._data.survival import Survival, are_tied, as_survival
+from .._families.survival import Survival, are_tied, as_survival
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

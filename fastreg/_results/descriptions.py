@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from .._base.archive import Header, require
 from .._base.checks import MAX_DIMENSION
 from .._base.types import Names
-from .._data.families import BASELINE_NEEDS, FAMILIES, Outcome
-from .._data.survival import TIES
+from .._families.outcome import BASELINE_NEEDS, Outcome
+from .._families.survival import TIES
+from .._families.table import FAMILIES
 from .stored_markers import read_markers
 
 _NUMPY_TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]")
@@ -35,7 +36,7 @@ def describe(outcomes: Sequence[Outcome]) -> Header:
 def _least_version(outcomes: Sequence[Outcome]) -> int:
     if any(own.baseline_needs or own.markers for own in outcomes):
         return 3
-    return 2 if any(own.family != "gaussian" or own.has_offset for own in outcomes) else 1
+    return 2 if any(not own.traits.is_plain or own.has_offset for own in outcomes) else 1
 
 
 def _entry(outcome: Outcome) -> Header:
@@ -94,19 +95,22 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     family, n_vectors = outcome.family, outcome.n_vectors
     known = isinstance(family, str) and family in FAMILIES
     require(known, f"its family, {family!r}, is unknown to this release; upgrade fastreg")
+    traits = outcome.traits
     require(isinstance(outcome.has_offset, bool), "has_offset must be true or false")
-    require(outcome.ties in (TIES if family == "cox" else [None]), f"ties does not suit {family}")
+    require(
+        outcome.ties in (TIES if traits.is_survival else [None]), f"ties does not suit {family}"
+    )
     needs = outcome.baseline_needs
-    allowed = BASELINE_NEEDS if family == "cox" else ()
+    allowed = BASELINE_NEEDS if traits.is_survival else ()
     suits = isinstance(needs, list | tuple) and all(need in allowed for need in needs)
     require(suits, f"baseline_needs does not suit {family}")
-    if family in ("multinomial", "multigaussian"):
+    if traits.has_vectors:
         in_range = type(n_vectors) is int and 1 <= n_vectors <= MAX_DIMENSION // widths.max()
         require(in_range, "n_vectors must be positive, with under 2**31 coefficients in all")
     else:
         require(n_vectors is None, f"n_vectors does not suit {family}")
     classes = None if outcome.classes is None else read_labels(outcome.classes, "classes")
-    wanted = {"binomial": 2, "multinomial": n_vectors}.get(family)
+    wanted = (n_vectors or 2) if traits.has_classes else None
     found = None if classes is None else len(classes)
     require(found == wanted, f"it has {found or 'no'} classes, but needs {wanted or 'none'}")
     groups = read_strings(outcome.feature_groups, widths, "feature_groups", "feature")

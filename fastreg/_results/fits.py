@@ -12,7 +12,7 @@ from .._base.checks import is_sparse
 from .._base.labels import held_names
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names, SparseArray
-from .._data.families import GAUSSIAN, Outcome
+from .._families.outcome import GAUSSIAN, Outcome
 from .new_genotypes import used_columns
 from .points import DTYPES, FIT_FIELDS, Points
 from .predictions import predict
@@ -120,7 +120,7 @@ class Fit(OfFamily):
         """
         from .baseline import estimate_baseline
 
-        if self.family != "cox":
+        if not self._outcome.traits.is_survival:
             raise ValueError(f'baseline needs a model of family="cox", not "{self.family}"')
         return estimate_baseline(self, X, y, sample_weight, offset)
 
@@ -198,7 +198,7 @@ class Fit(OfFamily):
         converged = f"converged={bool(np.all(self.converged))}"
         if self._has_targets:
             return f"Fit({targets[0]} targets, {n_features} features, {converged})"
-        family = "" if self.family == "gaussian" else f"{self.family}, "
+        family = "" if self._outcome.traits.is_plain else f"{self.family}, "
         used = np.count_nonzero(np.atleast_2d(self.coef).any(axis=0))
         return (
             f"Fit({family}alpha={self.alpha:.6g}, {used} of {n_features} non-zero, "

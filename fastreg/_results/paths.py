@@ -12,7 +12,7 @@ from .._base.checks import as_flag, as_number
 from .._base.labels import held_names, text_names
 from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
-from .._data.families import GAUSSIAN, Outcome
+from .._families.outcome import GAUSSIAN, Outcome
 from .fits import Fit, OfFamily, point_fit
 from .points import Paths, Points, field_of, padded_alphas, points_arrays, points_header
 from .predictions import predict
@@ -186,7 +186,7 @@ class ElasticNetPath(OfFamily):
         """The position of a class or task, and what to call it."""
         labels = self._vector_labels
         if labels is None:
-            raise ValueError(f'target needs K coefficient vectors, not family="{self.family}"')
+            raise ValueError(f"target needs K coefficient vectors, not {self._outcome.traits}")
         if self.classes is None:
             vector = find_target(target, self.target_names, len(labels))
             return vector, labels[vector] if self.target_names else f"task {vector}"

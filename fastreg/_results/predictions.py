@@ -10,8 +10,8 @@ from .._base.pairing import paired
 from .._base.threads import split
 from .._base.types import Floats, Matrix, MatrixLike, Names, PackedMatrix, SparseArray
 from .._data.data import dense_block
-from .._data.families import FAMILIES, Outcome
 from .._data.targets import as_offset, named_offset
+from .._families.outcome import Outcome
 from .new_genotypes import as_fitted
 
 _BLOCK_VALUES = 2**20
@@ -32,7 +32,7 @@ def predict(
     if kind != "response":
         as_choice(kind, "kind", ("response", "link", "class"))
     if kind == "class" and outcome.classes is None:
-        raise ValueError(f'kind="class" needs a model of classes, not family="{outcome.family}"')
+        raise ValueError(f'kind="class" needs a model of classes, not {outcome.traits}')
     if offset is None and outcome.has_offset:
         raise ValueError("offset is required, since the model was fitted with one")
     X, offset = paired({"X": X, "offset": offset})
@@ -42,16 +42,16 @@ def predict(
     if offset is not None:
         one_point = eta.shape[: eta.ndim - (n_points is not None)]
         offset = named_offset(offset, outcome)
-        offsets = as_offset(offset, len(eta), (*one_point, 1)[1], outcome.family)
+        offsets = as_offset(offset, len(eta), (*one_point, 1)[1], outcome.traits)
         require_finite(np.where(np.isneginf(offsets), 0.0, offsets).reshape(one_point), "offset")
         eta += offsets.reshape(one_point + (1,) * (n_points is not None))
     if kind == "class":
         return outcome.classes[eta.argmax(axis=1) if outcome.n_vectors else (eta > 0).astype(int)]
     if kind == "link":
         return eta
-    if outcome.family == "cox":
+    if outcome.traits.is_survival:
         _require_relative_risks(eta)
-    return FAMILIES[outcome.family].mean(eta)
+    return outcome.traits.link.mean(eta)
 
 
 def _require_relative_risks(eta: Floats) -> None:

@@ -187,7 +187,7 @@ class CrossValidation(Stored):
         else:
             search = np.atleast_2d(self.search)[index]
             ax = plot_search(search, x, int(as_loss(search["score"], self.metric).argmin()), ax)
-        ax.set_ylabel(score_label(self.metric, self.family))
+        ax.set_ylabel(score_label(self.metric, self.best._outcome.traits.is_squared_error))
         return ax
 
     def _header(self) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._base.archive import Reader, require
-from .._data.families import FAMILIES
 from .._native import core
 from .selection import SEARCH, CrossValidation
 
@@ -31,7 +30,7 @@ def read_cross_validation(
         require(is_on_grid, "the alpha of best or best_1se is not among alphas")
     score = reader.array("score", "f", (*targets, "F", "L"))
     require(score.size, "score has no folds")
-    mse = score if "mse" in FAMILIES[best.family].metrics else None
+    mse = score if "mse" in best._outcome.traits.metrics else None
     if "mse" in reader:
         mse = reader.array("mse", "f", score.shape)
     held_out = reader.array("held_out", "f", ("n", *vectors)) if "held_out" in reader else None

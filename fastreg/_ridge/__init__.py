@@ -1,4 +1,4 @@
-"""Floor 4: ridge regression on LAPACK."""
+"""Floor 5: ridge regression on LAPACK."""
 
 from .._base.moved import forwarding
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.convergence import warn_missed
 from .._base.types import Floats
-from .._data.families import Outcome
+from .._families.outcome import Outcome
 from .._results.fits import Fit
 from .spectrum import EPSILON
 from .standard_form import Standard

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg.lapack import dpocon, dposv, dpotrs
 
 from .._base.labels import held_names
-from .._data.families import GAUSSIAN, Outcome
 from .._data.moments import Moments
+from .._families.outcome import GAUSSIAN, Outcome
 from .._native.core import is_rounding
 from .._results.fits import Fit
 from .fit import TOL

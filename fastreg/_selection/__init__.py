@@ -1,4 +1,4 @@
-"""Floor 5: choosing among the points of paths, by resampling."""
+"""Floor 6: choosing among the points of paths, by resampling."""
 
 from .._base.moved import forwarding
 

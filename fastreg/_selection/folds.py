@@ -13,7 +13,6 @@ from .._base.tables import is_table
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
 from .._data.data import Data
-from .._data.families import FAMILIES
 from .._data.moments import Moments, merge
 from .._paths.designs import merge_by_pairs, merge_each
 
@@ -126,10 +125,10 @@ class FoldPlan:
                 labels, codes = encode_labels(groups, "groups", n_rows)
                 self._groups = labels[codes]
             self._splitter, self._pairs = (cv, None) if hasattr(cv, "split") else (None, list(cv))
-        family = data.outcome.family
+        family = data.outcome.traits
         self.only_counts = self._count is not None and groups is None
-        self._stratifies = self.only_counts and FAMILIES[family].stratifies
-        self.depends_on_y = self._stratifies or (family != "gaussian" and hasattr(cv, "split"))
+        self._stratifies = self.only_counts and (family.has_classes or family.is_survival)
+        self.depends_on_y = self._stratifies or (not family.is_plain and hasattr(cv, "split"))
 
     def folds(self, data: Data) -> Folds:
         """Rows of weight zero are left out, and so is a fold that tests no others."""
@@ -152,7 +151,7 @@ class FoldPlan:
             )
         if self._stratifies:
             y = data.Y[rows, 0]
-            strata = y if data.outcome.family == "multinomial" else np.sign(y) + (y == 1)
+            strata = y if data.outcome.n_vectors else np.sign(y) + (y == 1)
             labels = _deal_by_strata(strata, self._count, self._random())
         else:
             labels = _deal(n_groups, self._count, self._random())[groups]
@@ -161,7 +160,7 @@ class FoldPlan:
     def _given_folds(self, data: Data, rows: Integers) -> Folds:
         given: Any = self._pairs
         if self._splitter is not None:
-            is_vector = data.Y.shape[1] == 1 or data.outcome.family == "cox"
+            is_vector = data.Y.shape[1] == 1 or data.outcome.traits.is_survival
             given = self._splitter.split(
                 data.X, data.Y[:, 0] if is_vector else data.Y, self._groups
             )

@@ -7,7 +7,6 @@ import numpy as np
 from .._base.threads import Scheduler, split
 from .._base.types import Floats
 from .._data.data import Data
-from .._data.families import FAMILIES
 from .._native import core
 from .._results.predictions import linear_predictions
 from .samples import Samples
@@ -26,7 +25,7 @@ def predict_held_out(
     """
     data, folds = samples.problem.rows, samples.folds
     width = len(targets) * samples.problem.settings.n_vectors
-    if data.outcome.family == "cox":
+    if data.outcome.traits.is_survival:
         links = _centred_links(samples, picks, scheduler)
     elif samples.keeps_links:
         links = [pick.reshape(width, -1).T for pick in picks]
@@ -53,16 +52,23 @@ def explained(deviance: Floats, null: Floats) -> Floats:
 
 def total_deviance(data: Data, targets: range, means: Floats) -> Floats:
     """For each target, over the rows that have a prediction."""
-    rows, deviance = np.flatnonzero(~np.isnan(means[:, 0])), FAMILIES[data.outcome.family].deviance
-    assert deviance is not None
-    losses = deviance(data.Y[rows, targets.start : targets.start + means.shape[1]], means[rows])
-    totals = losses.sum(axis=0) if data.weights is None else data.weights[rows] @ losses
-    return totals.reshape(len(targets), -1).sum(axis=1)
+    rows, family = np.flatnonzero(~np.isnan(means[:, 0])), data.outcome.traits
+    Y, means = data.Y[rows, targets.start : targets.start + means.shape[1]], means[rows]
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    if family.is_squared_error:
+        return (weights @ (Y - means) ** 2).reshape(len(targets), -1).sum(axis=1)
+    from scipy.special import kl_div
+
+    Y = np.arange(means.shape[1]) == Y if family.has_vectors else Y
+    losses = kl_div(Y, np.maximum(means, np.finfo(float).tiny))
+    if family.has_classes and not family.has_vectors:
+        losses += kl_div(1 - Y, np.maximum(1 - means, np.finfo(float).epsneg))
+    return 2 * (weights @ losses).reshape(len(targets), -1).sum(axis=1)
 
 
 def _mean(data: Data, eta: Floats) -> Floats:
-    means = FAMILIES[data.outcome.family].mean(eta)
-    if data.outcome.family == "multinomial" and (absent := np.isneginf(eta)).any():
+    means = data.outcome.traits.link.mean(eta)
+    if data.outcome.n_vectors and (absent := np.isneginf(eta)).any():
         rest = 1 - core.ABSENT_PROBABILITY * absent.sum(axis=1, keepdims=True)
         return np.where(absent, core.ABSENT_PROBABILITY, means * rest)
     return means

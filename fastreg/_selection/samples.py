@@ -58,7 +58,7 @@ class Samples:
             most = min(len(folds) * n_features, max(_SPARSE_LINKS, entries // 100))
             self.keeps_links = tested <= most and folds.whole_moments is None
             # Cox's `held_out` needs η on the training rows too, and so the coefficients.
-            self.keeps_links &= settings.outcome.family != "cox"
+            self.keeps_links &= not settings.outcome.traits.is_survival
         each = 200 * n_features * settings.n_vectors + 40 * n_rows * isinstance(data, Data)
         each += (
             entries if folds.whole_moments is None else 8 * n_features * (n_features + n_targets)
@@ -117,7 +117,7 @@ class Samples:
 
         def begin(fold: int, own: Floats) -> core.FoldWalk:
             train, test, both = self._designs(fold)
-            if settings.outcome.family == "cox":
+            if settings.outcome.traits.is_survival:
                 both = both or self.whole
             return core.FoldWalk(
                 train, test, both, settings, shares, metric, self.keeps_links, first, own,
@@ -152,7 +152,7 @@ class Samples:
             return self._kept[fold]
         _, settings, _, _, n_targets = self.problem
         (train, test), both = self.folds.split(fold), None
-        if settings.outcome.family == "cox" and self.folds.trains is not None:
+        if settings.outcome.traits.is_survival and self.folds.trains is not None:
             both = self._design(Sample(np.r_[train.rows, test.rows]), 0)
         solves = settings.n_alphas * settings.n_vectors * n_targets
         designs = self._design(train, solves), self._design(test, 0), both

@@ -10,8 +10,8 @@ from .._base.checks import as_choice, as_count, as_number
 from .._base.convergence import are_suspect
 from .._base.threads import Scheduler, blocks_of, split
 from .._base.types import Booleans, Floats, Integers
-from .._data.families import FAMILIES, as_family
 from .._data.moments import Moments
+from .._families.table import as_family
 from .._native import core
 from .._paths.designs import OneThread, solve_targets
 from .._paths.options import Options
@@ -40,12 +40,10 @@ class Search(NamedTuple):
 
 
 def as_search(options: Options, metric: Any = "deviance", patience: Any = None) -> Search:
-    allowed = as_family(options.family).metrics
-    if as_choice(metric, "metric", core.METRICS) not in allowed:
-        raise ValueError(
-            f'metric must be one of {", ".join(map(repr, allowed))} for family="{options.family}", '
-            f"not {metric!r}"
-        )
+    family = as_family(options.family)
+    if as_choice(metric, "metric", core.METRICS) not in family.metrics:
+        allowed = ", ".join(map(repr, family.metrics))
+        raise ValueError(f"metric must be one of {allowed} for {family}, not {metric!r}")
     ratios, shares = _as_shares(options.l1_ratio, "l1_ratio"), _as_shares(options.relax, "relax")
     limit = 0 if patience is None else min(as_count(patience, "patience"), 2**30)
     return Search(ratios, np.array(shares), metric, limit)
@@ -116,8 +114,8 @@ class Validation:
         moments = self.samples.moments if self.samples.wants_moments(1) else None
         self.grid_search = GridSearch(problem, self.samples.whole, moments)
         self.has_rows = not isinstance(problem.data, Moments)
-        self.family = FAMILIES[problem.settings.outcome.family]
-        by_row = self.family.deviance is not None
+        self.family = problem.settings.outcome.traits
+        by_row = not self.family.is_survival
         self.averages_rows = self.has_rows and by_row and folds.test_rows_twice()
 
     def validate(self, targets: range) -> list[Block]:

@@ -16,8 +16,8 @@ from .._base.pairing import paired, require_one_order, row_index
 from .._base.tables import feature_names
 from .._base.threads import Scheduler, split
 from .._data.data import Data, check_data
-from .._data.families import Outcome, target_names
 from .._data.targets import named_offset
+from .._families.outcome import Outcome, target_names
 from .._paths.options import Options
 from ._cluster import compute, one_thread, shared
 

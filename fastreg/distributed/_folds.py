@@ -62,7 +62,7 @@ def _dealt_rows(n_folds: int, seed: int, chunk: Chunk) -> RowsByFold:
     if data.outcome.loss:  # which takes many passes, and a shuffle orders rows anew in each
         rows = rows[np.argsort(row_keys(data)[rows], kind="stable")]
     rows = np.random.default_rng([seed, chunk.number]).permutation(rows)
-    if data.outcome.family == "binomial":
+    if data.outcome.traits.has_classes:
         is_event = data.Y[rows, 0] > 0.5
         is_common = is_event == (2 * is_event.sum() > len(rows))
         rows = rows[np.argsort(is_common, kind="stable")]

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats
-from .._data.families import GAUSSIAN
 from .._data.moments import Moments
+from .._families.outcome import GAUSSIAN
 from .._native import core
 from .._paths.designs import make_design
 from .._paths.options import Options

@@ -16,8 +16,9 @@ from .._base.labels import encode_labels
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats
 from .._data.data import Data
-from .._data.families import Outcome, as_family
 from .._data.targets import require_fittable
+from .._families.outcome import Outcome, read_outcome
+from .._families.table import as_family
 from .._native import core
 from .._paths.designs import make_design, solve_targets
 from .._paths.layout import Layout
@@ -331,6 +332,6 @@ def _outcome_of(found: Survey, options: Options) -> Outcome:
     if not values:
         raise ValueError("y has no row of positive weight, so no model can be fitted")
     distinct, _ = encode_labels(values, "y", len(values), "chunk's value")
-    Y, outcome = as_family(options.family).read(distinct, "y", None)
+    Y, outcome = read_outcome(as_family(options.family), distinct, "y", None)
     require_fittable(Y[:, None], "y", outcome, None)
     return outcome._replace(has_offset=options.offset is not None)

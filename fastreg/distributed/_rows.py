@@ -8,8 +8,9 @@ from .._base.checks import as_flag
 from .._base.convergence import warn_unconverged
 from .._base.threads import check_n_jobs, schedule
 from .._data.data import require_one_target
-from .._data.families import Outcome, as_family, target_names
 from .._data.moments import Moments
+from .._families.outcome import Outcome, target_names
+from .._families.table import as_family
 from .._paths.options import Options
 from .._paths.problem import Problem, pose
 from .._paths.settings import make_settings
@@ -22,11 +23,8 @@ from .._selection.validation import as_search
 from ._chunks import Chunks
 from ._folds import ONE_FOLD, as_folding
 from ._passes import Passes
-from ._sums import LOSSES
 from ._survey import fold_moments
 from ._validation import validate
-
-_SQUARED_ERROR = "gaussian", "multigaussian"
 
 
 def moments(X: Any, y: Any, sample_weight: Any = None, *, progress: bool = False) -> Moments:
@@ -90,7 +88,7 @@ def fit_path(
         max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     chunks = _checked_chunks(X, y, options, None, n_jobs, progress, coef_init)
-    if family in _SQUARED_ERROR:
+    if as_family(family).is_squared_error:
         problem = _pose_moments(fold_moments(chunks, ONE_FOLD)[0], y, options)
         points, outcome = solve_problem(problem, coef_init, n_jobs, False), problem.settings.outcome
         return ElasticNetPath(points, chunks.n_features, chunks.names, outcome)
@@ -152,11 +150,12 @@ def cv_path(
     folding, search = as_folding(cv, random_state), as_search(options, metric, patience)
     options = options._replace(l1_ratio=search.ratios[0], relax=0.0)
     chunks = _checked_chunks(X, y, options, folding.labels, n_jobs, progress)
-    if metric == "auc" or (metric == "mae" and family in _SQUARED_ERROR):
+    has_moments = as_family(family).is_squared_error
+    if metric == "auc" or (metric == "mae" and has_moments):
         cause = "ranks all of a fold's rows" if metric == "auc" else "cannot be had from moments"
         raise ValueError(f'metric="{metric}" {cause}, so for chunks of rows use "deviance"')
     with schedule(n_jobs, 0, "path", False) as scheduler:
-        if family not in _SQUARED_ERROR:
+        if not has_moments:
             problem, block = validate(Passes(chunks, options, folding, scheduler), search)
             return join_blocks(problem, metric, [block])
         parts = fold_moments(chunks, folding)
@@ -170,20 +169,19 @@ def _checked_chunks(
     X: Any, y: Any, options: Options, labels: Any, n_jobs: Any, progress: Any, coef_init: Any = None
 ) -> Chunks:
     """Refuse whatever can be refused before a long pass over the rows."""
-    as_family(options.family)
-    if options.family not in (*_SQUARED_ERROR, *LOSSES):
+    family = as_family(options.family)
+    if not (family.is_squared_error or family.has_target_axis):
         raise ValueError(
-            f'family="{options.family}" needs all rows in one process: use fastreg.fit_path or '
-            'fastreg.cv_path. Chunks serve "gaussian", "multigaussian", "binomial" and "poisson"'
+            f"{family} needs all rows in one process: use fastreg.fit_path or fastreg.cv_path"
         )
     check_n_jobs(n_jobs)
     chunks, outcome = Chunks(X, y, options, labels, as_flag(progress, "progress")), Outcome()
     shape = getattr(y, "_meta", y).shape if hasattr(y, "iloc") else np.shape(y)
     width = shape[1] if len(shape) == 2 else 1
-    if options.family == "multigaussian":
-        outcome = Outcome(options.family, n_vectors=width)
+    if family.has_tasks:
+        outcome = Outcome(family.name, n_vectors=width)
     else:
-        require_one_target(width, "one call for each", options.family)
+        require_one_target(width, "one call for each", family.has_classes)
     settings = make_settings(options, chunks.n_features, None, chunks.names, outcome)
     if coef_init is not None:
         settings.layout.nonzeros(coef_init, "coef_init", chunks.names)
@@ -199,7 +197,7 @@ def _pose_moments(whole: Any, y: Any, options: Options) -> Problem:
         options.offset is not None,
     )
     problem = pose(whole, None, options, plural="one call for each")
-    names = target_names(getattr(y, "_meta", y)) if options.family == "multigaussian" else None
+    names = target_names(getattr(y, "_meta", y)) if problem.settings.outcome.n_vectors else None
     problem.settings.outcome = problem.settings.outcome._replace(
         has_offset=has_offset, target_names=names
     )

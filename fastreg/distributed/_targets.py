@@ -17,9 +17,10 @@ from .._base.lazy import computed_together, shuffles_of
 from .._base.threads import Scheduler, split
 from .._base.types import Floats, MatrixLike, PackedMatrix
 from .._data.data import Data
-from .._data.families import Outcome
 from .._data.moments import Moments
 from .._data.targets import read_targets
+from .._families.outcome import Outcome
+from .._families.table import as_family
 from .._paths.many import solve_blocks
 from .._paths.options import Options
 from .._paths.parts import Parts
@@ -79,7 +80,7 @@ def fit_paths(
     # Unknown sizes are NaN. Rows that may be shuffled are computed in one graph.
     stays = isinstance(Y, da.Array) and Y.ndim == 2 and Y.size > 0
     stays = stays and not any(hasattr(type(part), "divisions") for part in (X, sample_weight))
-    stays = stays and family == "gaussian" and offset is None and nan_policy == "raise"
+    stays = stays and as_family(family).is_plain and offset is None and nan_policy == "raise"
     stays = stays and not shuffles_of(Y)
     X, targets, weights, offset = computed_together(
         X, np.zeros(len(Y)) if stays else Y, sample_weight, offset, compute=compute
@@ -212,7 +213,7 @@ def _spread(task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progre
 def _block_size(parts: Parts) -> int:
     _, settings, n, p, n_targets = parts.problem
     ample = [n_targets / _MOST_TASKS, _AMPLE_TARGETS, _AMPLE_ENTRIES / (n * p)]
-    if parts.windows is None and settings.outcome.family == "gaussian":
+    if parts.windows is None and settings.outcome.traits.is_plain:
         # A tall block shares one Gram product, and its targets should take four times as long.
         ample.append(4 * n * p / (n + _PATH_IN_GRAM_ROWS * p))
     return math.ceil(min(max(ample), n_targets / (_TASKS_PER_THREAD * count_threads())))

@@ -18,7 +18,8 @@ from .._base.convergence import caller_level, warn_unconverged
 from .._base.lazy import computed_together
 from .._base.types import Floats, Integers, Matrix, MatrixLike
 from .._data.data import Data, check_data
-from .._data.families import MAX_CLASSES, Outcome
+from .._families.classes import MAX_CLASSES
+from .._families.outcome import Outcome
 from .._paths.single import solve_problem
 from .._results.paths import ElasticNetPath
 from .._results.points import Points

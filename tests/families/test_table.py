@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastreg import cv_path, fit
-from fastreg._data.families import FAMILIES
+from fastreg._families.table import FAMILIES
 
 from .. import models
 

@@ -1,4 +1,4 @@
-"""Censored times, as the Cox model takes them."""
+"""The Cox family, and the censored times that it takes."""
 
 from __future__ import annotations
 
@@ -12,10 +12,26 @@ from .._base.labels import encode_labels
 from .._base.lazy import source_of
 from .._base.pairing import first_index, paired
 from .._base.types import Booleans, Floats, Integers, KeepsRows
+from .family import Family, Reading
+from .links import LOG
 
 TIES = ("efron", "breslow")
 _TIED_SHARE, _TIED_ULPS = 1e-11, 4  # of the range of the times, and of one time
 _MOST_TIED_SHARE = 1e-8  # of the median time, or a long tail would tie all the early ones
+
+
+class Cox(Family):
+    name, loss, link, is_survival = "cox", TIES[0], LOG, True
+
+    def read(self, y: Any, name: str, counted: Booleans | None) -> Reading:
+        survival = as_survival(y, name)
+        first = np.fmin.reduce(survival.time, initial=np.inf)
+        enters_late = survival.start is not None and bool((survival.start >= first).any())
+        needs = ("start",) * enters_late + ("strata",) * bool(survival._stratum.any())
+        return survival._risk_sets(), {"ties": survival.ties, "baseline_needs": needs}
+
+    def defect(self, least: float, most: float) -> str | None:
+        return None if most else "has no events"
 
 
 class Survival(KeepsRows):
