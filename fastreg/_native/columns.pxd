@@ -55,7 +55,7 @@ cdef enum Counter:
 # Work is counted in multiply-adds.
 cdef struct Host:
     void* scheduler  # a borrowed Scheduler, or None
-    Py_ssize_t threads  # how many `spread` may use
+    Py_ssize_t threads  # how many `run_in_pieces` may use
     double unreported_work
     Py_ssize_t finished  # units of progress since the last report
     int64_t counts[<int> N_COUNTERS]
@@ -66,8 +66,8 @@ cdef enum:
     REPORT_WORK = 30_000_000  # some ten milliseconds
 
 cdef int report(Host* host) except -1 nogil
-cdef int spread(Host* host, Task task, void* context, Py_ssize_t count,
-                double work_each) except -1 nogil
+cdef int run_in_pieces(Host* host, Task task, void* context, Py_ssize_t count,
+                       double work_each) except -1 nogil
 cdef void publish_counts(Host* host) noexcept
 
 
@@ -193,6 +193,32 @@ cdef extern from "simd/simd.h" nogil:
 cdef Kernels simd
 
 
+cdef inline void add_multiple(const double* x, double scale, Py_ssize_t n,
+                              double* out) noexcept nogil:
+    """out += scale * x"""
+    scale = -scale
+    simd.subtract(&x, 1, &scale, n, out)
+
+
+cdef inline void rescale(const double* x, double scale, Py_ssize_t n, double* out) noexcept nogil:
+    simd.centre(x, 0, 0, NULL, scale, n, out)
+
+
+cdef inline void multiply_each(const double* x, const double* y, Py_ssize_t n,
+                               double* out) noexcept nogil:
+    simd.centre(x, 0, 0, y, 0, n, out)
+
+
+cdef inline void subtract_constant(const double* x, double constant, Py_ssize_t n,
+                                   double* out) noexcept nogil:
+    simd.centre(x, constant, 0, NULL, 1, n, out)
+
+
+cdef inline void subtract_from(double constant, const double* x, Py_ssize_t n,
+                               double* out) noexcept nogil:
+    simd.centre(x, constant, 0, NULL, -1, n, out)
+
+
 # The columns of X as the solver sees them: centred if there is an intercept, and with rows
 # weighted so that the weights sum to 1. However X is stored, it hides behind `Operations`.
 
@@ -237,11 +263,15 @@ cdef struct Weighting:
     const double* roots  # the weights' square roots; NULL: each is `root`
     double root, least_root
     Py_ssize_t heaviest  # a place in this list
-    const double* spread_weights  # for sparse X, one for each of its rows; NULL: all are equal
-    const double* spread_roots
+    const double* all_weights  # for sparse X, one for each of its rows; NULL: all are equal
+    const double* all_roots
     double* centre  # what is subtracted from each column,
     double* centre_rest  # and what rounding dropped from that: for a large mean it matters
     double* square  # each column's squared norm
+
+
+cdef inline void times_roots(const Weighting* rows, const double* v, double* out) noexcept nogil:
+    simd.centre(v, 0, 0, rows.roots, rows.root, rows.count, out)
 
 
 # What depends on X alone. Once built it is only read, so threads and targets share it.
@@ -317,6 +347,11 @@ cdef struct Bundle:
 
 
 cdef struct Operations:
+    # A column meets few rows, and is centred by way of the residual's scalar.
+    bint is_sparse
+    # Of a step in one of these columns; NULL where all cost the same.
+    double (*mean_cost)(const Design* design, const int* columns, Py_ssize_t m) noexcept nogil
+
     # Allocate what the other operations need.
     int (*prepare)(Residual* r) except -1 nogil
     # r = y - its centre, which is noted in the target
@@ -359,13 +394,21 @@ cdef struct Operations:
                         const double* scales, double** rows) except -1 nogil
 
 
+cdef inline bint is_sparse(const Design* design) noexcept nogil:
+    return design.by_rows != NULL and design.by_rows.is_sparse
+
+
+cdef inline bint has_sketch(const Design* design) noexcept nogil:
+    return design.shadow.codes != NULL and design.n_vectors == 1
+
+
 cdef Operations gram_operations, sketch_operations
 cdef double LARGEST  # value that can be squared and summed
 
 cdef int open_residual(Residual* r, const Design* design, const Operations* ops, Pool* pool,
                        Host* host) except -1 nogil
-cdef int allocate_statistics(Design* design, Pool* pool) except -1 nogil
-cdef double mean_cost(const Design* design, const int* columns, Py_ssize_t m) noexcept nogil
+cdef Design* gram_design(const double* gram, Py_ssize_t p, Pool* pool) except NULL nogil
+cdef void share_columns(Residual* r, const Residual* other) noexcept nogil
 cdef void start_sketch(Residual* r, const int* columns, const double* correlation, Py_ssize_t m,
                        double norm) noexcept nogil
 cdef void age(Residual* r) noexcept nogil

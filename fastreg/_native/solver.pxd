@@ -25,7 +25,7 @@ cdef struct PathOptions:
     const double* factors
     const double* lower
     const double* upper
-    const int* groups  # rising from 0
+    const int* groups  # the terms of the penalty, rising from 0; NULL: each column is its own
 
 
 cdef struct Solution:  # the non-zeros, in rising order of column
@@ -50,6 +50,22 @@ cdef struct Output:
     double* values
     Py_ssize_t n_points, n_values
 
+
+# ½ dᵀ·gram·d - correlation·d, for a step d from w.
+cdef struct Quadratic:
+    Py_ssize_t size
+    const double* gram
+    const double* correlation
+    double square  # twice the most that it can fall, or about that
+    double* w
+    double sweeps  # that one like it has needed, or 0; a solve updates this and w
+
+
+ctypedef int (*QuadraticSolver)(Quadratic* quadratic, const PathOptions* options, double alpha,
+                                double allowed, Host* caller) except -1 nogil
+
+cdef int solve_quadratic(Quadratic* quadratic, const PathOptions* options, double alpha,
+                         double allowed, Host* caller) except -1 nogil
 
 cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool* pool,
                          Host* host) except NULL nogil

@@ -141,3 +141,11 @@ cdef void age(Residual* r) noexcept nogil:
             cache.spare_count += 1
             cache.held[j] = NULL
     cache.count = kept
+
+
+cdef void share_columns(Residual* r, const Residual* other) noexcept nogil:
+    """Use another residual's copies of the same design's columns."""
+    if r.base and other.base:
+        share_columns(r.base, other.base)
+    elif r.cache and other.cache:
+        r.cache = other.cache

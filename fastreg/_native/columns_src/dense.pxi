@@ -107,7 +107,7 @@ cdef int dense_scaled_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ss
         block = view(r, columns, k + m, start, length)
         for a in range(m if scales else 0):
             scaled[a] = <double*> scaled + first + a * stride
-            simd.centre(block[k + a], 0, 0, scales + start, 0, length, scaled[a])
+            multiply_each(block[k + a], scales + start, length, scaled[a])
         simd.cross(block, <const double**> scaled if scales else block + k, k, m, length, rows)
         spend(r.host, length * m * (k + m / 2.0) / 4)
         start += CROSS_ROWS
@@ -173,7 +173,7 @@ cdef int visit_many(Residual* r, const int* columns, Py_ssize_t m, Bundle vector
 
 
 cdef void dense_assign(Residual* r, const double* v) noexcept nogil:
-    simd.centre(v, 0, 0, r.weighting.roots, r.weighting.root, r.weighting.count, r.values)
+    times_roots(r.weighting, v, r.values)
 
 
 cdef void dense_extract(Residual* r, double* out) noexcept nogil:
@@ -181,7 +181,7 @@ cdef void dense_extract(Residual* r, double* out) noexcept nogil:
     cdef const double* values = r.values
     cdef Py_ssize_t i, n = r.weighting.count
     if not roots:
-        simd.centre(values, 0, 0, NULL, 1 / r.weighting.root, n, out)
+        rescale(values, 1 / r.weighting.root, n, out)
     for i in range(n if roots else 0):
         out[i] = values[i] / max(roots[i], DBL_MIN)
 

@@ -132,7 +132,7 @@ cdef int survey_packed(Design* design, Pool* pool, Host* host) except -1 nogil:
         census.chosen = chosen
     if is_on(SHADOW):
         shadow.errors, shadow.fills = doubles(pool, design.p), <uint8_t*> allocate(pool, design.p)
-    return spread(host, survey_markers, &census, design.p,
+    return run_in_pieces(host, survey_markers, &census, design.p,
                   shadow.span / (1.0 if census.weights else 8.0) + 100)
 
 
@@ -228,7 +228,7 @@ cdef int packed_bounds(Residual* r, const int* columns, Py_ssize_t m, double* ou
     scan.design, scan.codes, scan.columns, scan.out = design, r.codes, columns, out
     scan.step, scan.error = step, sqrt(lost) + 8 * DBL_EPSILON * norm
     scan.coded_norm, packed.total = norm + scan.error, total
-    spread(r.host, scan_markers, &packed, m, design.shadow.span / 12.0 + 20)
+    run_in_pieces(r.host, scan_markers, &packed, m, design.shadow.span / 12.0 + 20)
     for i in range(m if design.dense.packing.n_covariates else 0):
         if marker_at(&design.dense, columns[i]) < 0:
             out[i] = fabs(dense_dot(r, columns[i]))
@@ -279,10 +279,10 @@ cdef int pack_if_genotypes(Design* design, Pool* pool, Host* host) except -1 nog
     cdef Packer packer = Packer(counts=&counts, out=NULL, stride=(counts.n + 3) // 4, least=0,
                                 limit=1 if counts.element == BOOLEAN else 2, is_exceeded=False)
     packer.out = <uint8_t*> allocate(pool, counts.p * packer.stride)
-    spread(host, pack_columns, &packer, counts.p, counts.n / 2.0)
+    run_in_pieces(host, pack_columns, &packer, counts.p, counts.n / 2.0)
     if packer.is_exceeded and counts.element == INT8:
         packer.least, packer.is_exceeded = -1, False
-        spread(host, pack_columns, &packer, counts.p, counts.n / 2.0)
+        run_in_pieces(host, pack_columns, &packer, counts.p, counts.n / 2.0)
     if not packer.is_exceeded:
         memset(&design.dense, 0, sizeof(Source))
         design.dense.element, design.dense.data = PACKED, <const char*> packer.out

@@ -37,6 +37,18 @@ cdef int adopt_covariance(Design* design, const Covariance* moments, bint may_ov
     return 0
 
 
+cdef Design* gram_design(const double* gram, Py_ssize_t p, Pool* pool) except NULL nogil:
+    """Columns that are known only by these products."""
+    cdef Design* design = <Design*> allocate_zeros(pool, sizeof(Design))
+    cdef Py_ssize_t j
+    design.p, design.n_vectors, design.gram, design.weighting.count = p, 1, gram, p
+    allocate_statistics(design, pool)
+    for j in range(p):
+        design.weighting.centre[j] = 0
+        design.weighting.square[j] = design.variance[j] = gram[j * p + j]
+    return design
+
+
 cdef void describe_target(Target* target, const Design* design, const Covariance* moments,
                           Py_ssize_t t, double* xy) noexcept nogil:
     """Describe the moments' target t, with `xy` as a buffer for its products with the columns."""

@@ -10,8 +10,8 @@ cdef int report(Host* host) except -1 nogil:
     return 0
 
 
-cdef int spread(Host* host, Task task, void* context, Py_ssize_t count,
-                double work_each) except -1 nogil:
+cdef int run_in_pieces(Host* host, Task task, void* context, Py_ssize_t count,
+                       double work_each) except -1 nogil:
     """Run a task over range(count) in pieces, on several threads where that pays."""
     cdef Py_ssize_t start = 0, stop, size = <Py_ssize_t> (REPORT_WORK / (work_each + 1)) + 64
     if host.threads > 1 and count * work_each > THREADED_WORK:

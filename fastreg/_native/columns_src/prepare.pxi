@@ -24,27 +24,27 @@ cdef bint expands(double n, double p, double entries) noexcept nogil:
 cdef int prepare(Dataset* dataset, double solves, bint may_shadow, Pool* pool,
                  Host* host) except -1 nogil:
     cdef Design* design = &dataset.design
-    cdef bint is_sparse = design.sparse.starts != NULL
+    cdef bint is_csc = design.sparse.starts != NULL
     cdef double n, p = design.p
     design.weighting.count, design.n_vectors = dataset.n_rows, 1
     design.dense.columns, design.dense.p = dataset.columns, design.p
-    if is_sparse and dataset.columns:
+    if is_csc and dataset.columns:
         select_sparse_columns(design, dataset.columns, pool)
-    if is_sparse and not dataset.moments.xx and expands(design.sparse.n, p, design.sparse.entries):
+    if is_csc and not dataset.moments.xx and expands(design.sparse.n, p, design.sparse.entries):
         expand_sparse(design, pool)
-        is_sparse = False
+        is_csc = False
     if dataset.Y.data:
         choose_rows(&design.weighting, pool, dataset.rows, dataset.weights, dataset.n_rows)
-        design.by_rows = &sparse_operations if is_sparse else &dense_operations
+        design.by_rows = &sparse_operations if is_csc else &dense_operations
     n = design.weighting.count
-    if is_sparse:
+    if is_csc:
         weigh_sparse_rows(design, pool)
 
     if dataset.moments.xx:
         adopt_covariance(design, &dataset.moments, False, pool)
-        if is_sparse:
+        if is_csc:
             measure_drift_norms(design)
-    elif is_sparse:
+    elif is_csc:
         survey_sparse(design, pool, host)
     elif prefers_gram(n, p, n * p, solves) and (dataset.Y.p > 1 or not defers_gram(n, p, solves)):
         form_gram(design, &dataset.Y, &dataset.moments, pool, host)
@@ -53,7 +53,7 @@ cdef int prepare(Dataset* dataset, double solves, bint may_shadow, Pool* pool,
         may_shadow &= dataset.n_vectors <= SHADOW_VECTORS and is_on(SHADOW)
         survey_dense(design, may_shadow, pool, host)
     if design.dense.element == PACKED:
-        design.by_rows = &coded_operations
+        design.by_rows = &packed_operations
     dataset.solved = design
     if dataset.n_vectors > 1:
         dataset.solved = stack_design(design, dataset.n_vectors, pool)

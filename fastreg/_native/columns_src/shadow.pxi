@@ -20,7 +20,7 @@ cdef int survey_dense(Design* design, bint with_shadow, Pool* pool, Host* host) 
         design.shadow.codes = <int8_t*> allocate(pool, design.p * padded_rows(design) + CODE_BLOCK)
         design.shadow.steps = doubles(pool, design.p)
         design.shadow.errors = doubles(pool, design.p)
-    return spread(host, survey_dense_columns, design, design.p, 3.0 * design.weighting.count)
+    return run_in_pieces(host, survey_dense_columns, design, design.p, 3.0 * design.weighting.count)
 
 
 cdef int survey_dense_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -118,7 +118,7 @@ cdef int shadow_bounds(Residual* r, const int* columns, Py_ssize_t m, double* ou
     scan.step = most / 32767
     scan.error = sqrt(n) * scan.step / 2 + 8 * DBL_EPSILON * norm
     scan.coded_norm = norm + scan.error
-    return spread(r.host, scan_columns, &scan, m, n / 6.0 + 10)
+    return run_in_pieces(r.host, scan_columns, &scan, m, n / 6.0 + 10)
 
 
 cdef int scan_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:

@@ -10,11 +10,11 @@ cdef enum:
 
 
 cdef inline double weight(const Weighting* rows, Py_ssize_t row) noexcept nogil:
-    return rows.spread_weights[row] if rows.spread_weights else 1.0 / rows.count
+    return rows.all_weights[row] if rows.all_weights else 1.0 / rows.count
 
 
 cdef inline double root(const Weighting* rows, Py_ssize_t row) noexcept nogil:
-    return rows.spread_roots[row] if rows.spread_roots else rows.root
+    return rows.all_roots[row] if rows.all_roots else rows.root
 
 
 cdef inline bint is_explicit(const Design* design, int j) noexcept nogil:
@@ -31,7 +31,6 @@ cdef inline double column_cost(const Design* design) noexcept nogil:
 
 
 cdef double mean_cost(const Design* design, const int* columns, Py_ssize_t m) noexcept nogil:
-    """Of a step in one of these sparse columns. Those in use are often far longer than most."""
     cdef const Compressed* X = &design.sparse
     cdef double total = 0, length
     cdef Py_ssize_t c
@@ -97,7 +96,7 @@ cdef int weigh_sparse_rows(Design* design, Pool* pool) except -1 nogil:
         weights[row_at(rows, i)] += (rows.roots[i] if rows.roots else rows.root) ** 2
     for i in range(design.sparse.n):
         weights[design.sparse.n + i] = sqrt(weights[i])
-    rows.spread_weights, rows.spread_roots = weights, weights + design.sparse.n
+    rows.all_weights, rows.all_roots = weights, weights + design.sparse.n
     return 0
 
 
@@ -107,7 +106,7 @@ cdef inline Py_ssize_t heaviest_row(const Weighting* rows) noexcept nogil:
 
 cdef int survey_sparse(Design* design, Pool* pool, Host* host) except -1 nogil:
     allocate_statistics(design, pool)
-    spread(host, survey_sparse_columns, design, design.p, column_cost(design))
+    run_in_pieces(host, survey_sparse_columns, design, design.p, column_cost(design))
     measure_drift_norms(design)
     return 0
 
@@ -211,13 +210,13 @@ cdef inline double sparse_dot(Residual* r, int j) noexcept nogil:
             total += weight(rows, i) * next_centred(design, j, i, &at) * (r.values[i] + r.scalar)
         return total
     if X.stops[j] - at < X.n:
-        total = simd.sparse_dot(X.values + at, X.rows + at, X.stops[j] - at, rows.spread_weights,
+        total = simd.sparse_dot(X.values + at, X.rows + at, X.stops[j] - at, rows.all_weights,
                                 r.values)
-    elif rows.spread_weights:  # a full column is a dense one
-        total = simd.scaled_dot(X.values + at, rows.spread_weights, r.values, X.n)
+    elif rows.all_weights:  # a full column is a dense one
+        total = simd.scaled_dot(X.values + at, rows.all_weights, r.values, X.n)
     else:
         total = simd.dot(X.values + at, r.values, X.n)
-    if not rows.spread_weights:
+    if not rows.all_weights:
         total *= rows.root * rows.root
     return total + r.scalar * rows.centre[j] if design.has_intercept else total
 
@@ -248,7 +247,7 @@ cdef struct Products:
 
 cdef int sparse_dots(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
     cdef Products products = Products(residual=r, columns=columns, out=out)
-    return spread(r.host, some_dots, &products, m, r.column_cost)
+    return run_in_pieces(r.host, some_dots, &products, m, r.column_cost)
 
 
 cdef int some_dots(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -256,12 +255,12 @@ cdef int some_dots(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 n
     cdef Residual* r = products.residual
     cdef const Compressed* X = &r.design.sparse
     cdef const Weighting* rows = r.weighting
-    cdef double scale = 1 if rows.spread_weights else rows.root * rows.root
+    cdef double scale = 1 if rows.all_weights else rows.root * rows.root
     cdef double scalar = r.scalar if r.design.has_intercept else 0
     cdef double* out = products.out
     cdef Py_ssize_t c
     cdef int j
-    simd.sparse_dots(X, products.columns + start, stop - start, rows.spread_weights, r.values,
+    simd.sparse_dots(X, products.columns + start, stop - start, rows.all_weights, r.values,
                      out + start)
     for c in range(start, stop):
         j = products.columns[c]
@@ -295,7 +294,7 @@ cdef int sparse_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ssize_t 
 
 cdef double sparse_square(Residual* r) noexcept nogil:
     cdef double total
-    simd.shifted_sums(r.values, r.values, -r.scalar, r.weighting.spread_roots, r.weighting.root,
+    simd.shifted_sums(r.values, r.values, -r.scalar, r.weighting.all_roots, r.weighting.root,
                       r.size, &total)
     return total
 
@@ -305,7 +304,7 @@ cdef double sparse_drift(Residual* r, double* kept) noexcept nogil:
     if design.sparse.entries < 2 * r.size:  # reading every column costs less
         kept[0] = 1
         return INFINITY
-    simd.centre(r.values, -r.scalar, 0, r.weighting.spread_roots, r.weighting.root, r.size,
+    simd.centre(r.values, -r.scalar, 0, r.weighting.all_roots, r.weighting.root, r.size,
                 r.blank)
     cdef double distance = move_anchor(r, r.blank, has_few_entries(design), kept)
     memset(r.blank, 0, r.size * sizeof(double))

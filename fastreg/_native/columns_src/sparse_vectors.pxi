@@ -140,6 +140,8 @@ cdef void clear_column(Residual* r, int j) noexcept nogil:
 
 
 cdef Operations sparse_operations
+sparse_operations.is_sparse = True
+sparse_operations.mean_cost = mean_cost
 sparse_operations.prepare = sparse_prepare
 sparse_operations.reset = sparse_reset
 sparse_operations.dots = sparse_dots

@@ -1,0 +1,297 @@
+"""Pathwise optimisation with warm starts (Friedman, Hastie, Höfling and Tibshirani 2007).
+
+This is the one loop along the grid of alphas, for every storage and every option.
+"""
+
+# Ridge has no alpha_max, so its grid starts where that of this l1_ratio would.
+cdef double RIDGE_GRID_RATIO = 1e-3
+# tol is relative to the null loss. Beyond this, the squares of the residuals overflow.
+cdef double LARGEST_NULL_LOSS = 1e154
+cdef double MOST_DECADES = 30  # a longer default grid would be too coarse
+
+
+cdef double fit_null(Solver* s, Target* target) except -1 nogil:
+    """Fit the intercept and the unpenalised columns alone. Return alpha_max * l1_ratio."""
+    start_target(s, target)
+    set_alpha(s, 0)
+    if s.model:
+        if s.model.is_degenerate:
+            s.null.loss = s.null.objective = s.n_iter = 0
+            return 0
+        fit_intercepts(s)
+        if not s.model.value < LARGEST_NULL_LOSS:
+            with gil:
+                raise ValueError("offset or sample_weight spans too wide a range for the loss to "
+                                 "be computed; an offset is on the scale of the link, such as the "
+                                 "logarithm of an exposure")
+        restart_model(s)
+        s.null.loss = s.model.value if s.model.value > s.null.resolution else 0
+    admit_all(s, False)
+    if s.size:
+        solve_point(s, 0, 0, 0)
+    else:
+        measure(s)
+    if s.model and not s.certificate.is_dual:
+        restart_model(s)  # θ is that of a wild step, so alpha_max comes from the gradient
+    s.null.objective, s.n_iter = s.certificate.objective, 0
+    s.screen.is_on = s.design.p > SCREENED_COLUMNS and s.options.l1_ratio > 0 and is_on(WORKING_SET)
+    if not s.screen.is_on:
+        admit_all(s, True)
+    if s.null.objective <= s.null.resolution:
+        return 0  # what is left of y is rounding
+    cdef double l1_top = l1_max(s)
+    if s.options.reach:
+        note_least_scale(s)
+    return l1_top
+
+
+cdef inline double alpha_at(const Grid* grid, Py_ssize_t i) noexcept nogil:
+    i = min(i, grid.length - 1)
+    return grid.alphas[i] if grid.alphas else grid.top * exp(i * grid.log_step)
+
+
+cdef Grid default_grid(const Solver* s, double l1_top) noexcept nogil:
+    cdef double eps = s.options.eps, ratio = s.options.l1_ratio
+    cdef Py_ssize_t j, p = 0, length = s.options.n_alphas
+    if not eps:
+        for j in range(s.design.p):
+            p += s.l1[j] < INFINITY
+        eps = 1e-3 if s.design.weighting.count * s.design.n_vectors >= p else 1e-2
+    return Grid(alphas=NULL, length=length, log_step=log(eps) / max(length - 1, 1),
+                top=min(l1_top / (ratio or RIDGE_GRID_RATIO), 1e300) if l1_top else 1)
+
+
+cdef Py_ssize_t solve_path(Solver* s, Target* target, const double* alphas, Py_ssize_t n_alphas,
+                           const Solution* start, bint counts_points, Output* out) except -1 nogil:
+    """Append the path on falling `alphas`, or on its own grid if NULL. Return its length."""
+    cdef Py_ssize_t first_point = out.n_points, first_value = out.n_values, counted = 0
+    cdef bint may_lengthen = not alphas and s.options.reach != FIXED and n_alphas > 1
+    cdef Grid grid
+    begin_path(s, target, alphas, n_alphas, start)
+    while advance_path(s, out):
+        if may_lengthen and ends_too_soon(s):
+            grid, may_lengthen = s.walk.grid, False
+            grid.log_step -= further_decades(s, out) * log(10) / (grid.length - 1)
+            out.n_points, out.n_values = first_point, first_value
+            begin_path(s, target, NULL, n_alphas, start)
+            s.walk.grid = grid
+            continue
+        if s.options.relax:
+            relax_point(s, out, s.options.relax, out)
+        s.host.finished += counts_points and s.walk.next > counted
+        counted = max(counted, s.walk.next)
+    return out.n_points - first_point
+
+
+cdef int ends_too_soon(Solver* s) except -1 nogil:
+    """Two early looks spare most of a path that would have to be solved again."""
+    cdef const Grid* grid = &s.walk.grid
+    if s.walk.next not in (grid.length // 16, grid.length // 4, grid.length):
+        return False
+    return release_alpha(s, alpha_at(grid, grid.length), s.options.reach == ALL_SCALES) < INFINITY
+
+
+cdef double further_decades(Solver* s, Output* scratch) except -1 nogil:
+    """Go to the default grid's end, and on by whole decades until no column is held back."""
+    cdef Grid grid = s.walk.grid
+    cdef double end = alpha_at(&grid, grid.length), decades = 0, alpha = end, released
+    cdef double most = min(MOST_DECADES + log10(end / grid.top), log10(end) + 290)
+    while decades < most:
+        go_down_to(s, alpha, scratch)
+        released = release_alpha(s, alpha, s.options.reach == ALL_SCALES)
+        if released == INFINITY:
+            break
+        if s.options.reach == ALL_SCALES and not is_wide(s):  # the folds would ask for it
+            released = min(released, last_chance(s))
+        decades = min(ceil(log10(end / released)), most)
+        alpha = end * 10 ** -decades
+    return decades
+
+
+cdef inline bint is_wide(const Solver* s) noexcept nogil:
+    return 2 * s.design.p > s.design.weighting.count * s.design.n_vectors
+
+
+cdef int go_down_to(Solver* s, double alpha, Output* scratch) except -1 nogil:
+    """Solve at a lower alpha. From far above, a wide fit would take in every column."""
+    cdef double fall = log(alpha / s.alpha)
+    cdef Py_ssize_t steps = <Py_ssize_t> ceil(fall / log(STAGE)) if is_wide(s) else 1
+    if alpha < s.alpha:
+        s.walk.grid = Grid(alphas=NULL, length=steps + 1, top=s.alpha, log_step=fall / steps)
+        s.walk.next = 1
+    while advance_path(s, scratch):
+        pass
+    return 0
+
+
+cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t n_alphas,
+                    const Solution* start) except -1 nogil:
+    cdef double l1_top = fit_null(s, target)
+    cdef Grid grid = (Grid(alphas=alphas, length=n_alphas, top=0, log_step=0) if alphas
+                      else default_grid(s, l1_top))
+    s.effort.is_lone = grid.length == 1
+    s.walk[0] = Walk(grid=grid, start=start, next=0, solved=0, l1_top=l1_top, step=0)
+    return 0
+
+
+cdef int describe_path(Solver* s, double* alphas, double* null) except -1 nogil:
+    """After `begin_path`: the grid, then the intercept's deviance, the loss's curvature, and
+    whether a column on a small scale is held back already.
+    """
+    cdef Py_ssize_t i
+    for i in range(s.walk.grid.length):
+        alphas[i] = alpha_at(&s.walk.grid, i)
+    if s.model:
+        take_hessian(s)
+    null[0], null[1] = 2 * s.null.loss, s.hessian.scale if s.model else 1
+    set_alpha(s, s.walk.grid.top)
+    null[2] = release_alpha(s, alphas[s.walk.grid.length - 1], False) < INFINITY
+    return 0
+
+
+cdef int advance_path(Solver* s, Output* out) except -1 nogil:
+    """Append the next point, unless the path has ended. An infinite alpha gives the null fit."""
+    cdef Walk* walk = s.walk
+    if walk.next == walk.grid.length:
+        return False
+    cdef double last_step, alpha = alpha_at(&walk.grid, walk.next)
+    if not alpha * s.options.l1_ratio < walk.l1_top * (1 - ALPHA_MAX_ROUNDING):
+        s.alpha = alpha  # the null fit stands, and its certificate too
+    else:
+        if not is_on(WARM_START):
+            fit_null(s, s.target)
+            walk.solved = 0
+        if not alpha:  # the Gram form cannot tell dependent columns from nearly dependent ones
+            use_rows(s)
+        elif s.design.defers_gram and not s.by_gram.ops and (
+                has_outgrown_rows(s, walk.grid.length - walk.next) if walk.grid.length > 1
+                else count_violators(s, alpha) > MANY_VIOLATORS * s.design.p):
+            use_gram(s)
+        if not walk.solved:
+            s.alpha = walk.l1_top / s.options.l1_ratio
+            if walk.start:
+                warm_start(s, walk.start, alpha)
+        if s.model:
+            approach(s, alpha)
+        last_step, walk.step = walk.step, s.alpha - alpha
+        solve_point(s, alpha, alpha_at(&walk.grid, walk.next + 1),
+                    walk.step / last_step if walk.solved and walk.step < 2 * last_step < INFINITY
+                    else 0)
+        walk.solved += 1
+    if has_too_many_features(s):
+        walk.next = walk.grid.length
+        return False
+    write_point(out, s)
+    walk.next += 1
+    spend(s.host, 500 + 50 * s.size)
+    return True
+
+
+cdef int approach(Solver* s, double alpha) except -1 nogil:
+    """From far above, a wide model's first steps would take in every column. Go by rough stages."""
+    if not (0 < alpha < FARTHEST_LEAP * s.alpha < INFINITY and s.options.l1_ratio > 0.5
+            and is_wide(s)) or s.walk.start:
+        return 0
+    s.effort.slack = STAGE_GAP * s.null.objective
+    while alpha < STAGE * STAGE * s.alpha and s.certificate.objective > s.effort.slack:
+        solve_point(s, STAGE * s.alpha, STAGE * s.alpha, 0)
+    s.effort.slack, s.walk.solved = 0, 0
+    return 0
+
+
+cdef inline bint has_outgrown_rows(const Solver* s, double alphas_left) noexcept nogil:
+    """Whether the passes over the support still to come should cost more than a Gram matrix."""
+    cdef double k = s.certificate.support, p = s.design.p
+    cdef bint is_growing = (k > p / GROWING_SUPPORT
+                            and s.options.max_features > p / ROOMY_MAX_FEATURES)
+    return is_growing and SUPPORT_COST * k * alphas_left > p * p
+
+
+cdef Py_ssize_t count_violators(const Solver* s, double alpha) noexcept nogil:
+    """At most; and all of the working set counts."""
+    cdef Py_ssize_t j, count = s.size
+    for j in range(s.design.p):
+        count += s.screen.bound[j] > alpha * s.options.l1_ratio * s.l1[j]
+    return count
+
+
+cdef bint has_too_many_features(const Solver* s) noexcept nogil:
+    """A group counts once, and so do a column's K coefficients."""
+    cdef Py_ssize_t i, feature, last = -1, count = 0
+    if s.certificate.support <= s.options.max_features:
+        return False
+    for i in range(s.size):
+        if s.coordinates[i].w != 0 and s.coordinates[i].l1 > 0:
+            feature = term_of(s, s.columns[i]) // (1 if s.groups else s.design.n_vectors)
+            count, last = count + (feature != last), feature
+    return count > s.options.max_features
+
+
+cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 nogil:
+    """Move to the caller's coefficients, unless they are worse than the null fit."""
+    cdef Py_ssize_t i, count = 0
+    cdef double w, rounding_scale = 0, at_null = s.alpha
+    cdef int j
+    cdef int* columns = integers(s.pool, start.count)
+    cdef double* values = doubles(s.pool, start.count)
+    for i in range(start.count):
+        j = start.columns[i]
+        w = min(max(start.values[i], lower_bound(s, j)), upper_bound(s, j))
+        if w and can_move(s, j):
+            columns[count], values[count] = j, w
+            rounding_scale += fabs(w) * sqrt(s.design.weighting.square[j])
+            count += 1
+    if not count or rounding_scale > FARTHEST_START * s.certificate.rounding_scale:
+        return 0
+    cdef Solution feasible = Solution(columns=columns, values=values, count=count, intercepts=NULL)
+    load(s, &feasible)
+    set_alpha(s, alpha)
+    measure(s)
+    if not s.certificate.objective <= s.null.objective:
+        fit_null(s, s.target)
+        s.alpha = at_null
+    return 0
+
+
+cdef double gap_of(Solver* s, Target* target, const Solution* coef, double alpha) except -1 nogil:
+    """The gap of anyone's coefficients, which must be feasible."""
+    cdef Check outside
+    cdef Coordinate* c
+    cdef Py_ssize_t i
+    if s.model:
+        return gap_by_solving(s, target, coef, alpha)
+    start_target(s, target)
+    set_alpha(s, 0)
+    admit_all(s, False)
+    if not alpha:
+        admit_all(s, True)
+    load(s, coef)
+    set_alpha(s, alpha)
+    measure(s)
+    cdef double objective = s.certificate.objective
+    # The dual point is the residual projected off these columns, wherever that takes them.
+    for i in range(s.size):
+        c = s.coordinates + i
+        if alpha * c.l1 == 0 and is_smooth(c, 0):
+            c.lower, c.upper = -INFINITY, INFINITY
+    certify(s)
+    check(s, s.l1_level, s.l1_level, s.design.p, &outside)
+    measure(s)
+    return s.certificate.gap + max(objective - s.certificate.objective, 0)
+
+
+cdef double gap_by_solving(Solver* s, Target* target, const Solution* coef,
+                           double alpha) except -1 nogil:
+    """A model's dual point is only as good as its step, so go on from there to the optimum."""
+    cdef Output out
+    memset(&out, 0, sizeof(Output))
+    start_target(s, target)
+    set_alpha(s, alpha)
+    load(s, coef)
+    cdef double objective = s.model.value + penalty_value(s)
+    begin_path(s, target, &alpha, 1, coef)
+    try:
+        advance_path(s, &out)
+    finally:
+        release(&out.pool)
+    return s.certificate.gap + max(objective - s.certificate.objective, 0)

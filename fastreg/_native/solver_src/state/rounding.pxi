@@ -1,0 +1,89 @@
+"""The margins that keep rounding errors from being taken for signal."""
+
+# alpha_max is known to this relative precision, which depends on the storage.
+cdef double ALPHA_MAX_ROUNDING = 1e-12
+# A column in the span of the unpenalised ones carries their rounding, which may dwarf its own.
+cdef double NOISE_MARGIN = 64
+# Added to a factor's diagonal, and the pivot of a dependent column, over the column's squared norm.
+cdef double DAMPING = 1e-12
+cdef double DEPENDENT = 1e-9
+# Stands in for a loss's curvature where that has underflowed.
+cdef double LEAST_CURVATURE = 1e-200
+# A Newton step leaves the correlations that its equations say, to within this share of the step.
+cdef double SOLVE_ROUNDING = 1e-12
+# Extrapolating η magnifies its rounding. At this factor, the step is computed from X instead.
+cdef double MOST_AMPLIFICATION = 16
+# An unpenalised column's stand-in for l2, as a share of what would weigh it like all the others.
+cdef double PROXIMAL_L2 = 1e-4
+# Trial coefficients that stray further leave too much rounding in their residual to keep it.
+cdef double FARTHEST_TRIAL = 16
+# The residual is only ever updated, so a farther start would leave its rounding in it for good.
+cdef double FARTHEST_START = 1e3
+# η is only ever updated too, so a model's step is cut to this Σ |step|·‖x‖, even if it cancels.
+cdef double FARTHEST_STEP = 1e9
+# The most rounding, as a share of a held-out error, that the Gram form may leave in it.
+cdef double SCORE_PRECISION = 1e-10
+
+
+cdef double correlation_noise(const Solver* s, double loss) noexcept nogil:
+    """The rounding error of a column's correlation, over the column's norm."""
+    if s.residual == &s.by_gram:
+        return 8 * DBL_EPSILON * max(s.certificate.rounding_scale, s.null.y_norm)
+    cdef double size = s.datafit.residual_size(s, loss)
+    return (16 + sqrt(s.screening.size / s.design.n_vectors) / 8) * DBL_EPSILON * size
+
+
+cdef inline bint centres_implicitly(const Solver* s) noexcept nogil:
+    return s.residual == &s.by_rows and s.design.has_intercept and s.design.by_rows.is_sparse
+
+
+cdef int recentre(Solver* s, Residual* r) except -1 nogil:
+    """Fold a sparse residual's scalar into its values, and restore their mean of 0.
+
+    Among nearly dependent columns the two cancel, and would leave no digits in a product.
+    """
+    cdef const double* roots = s.design.weighting.roots
+    cdef Py_ssize_t k, n = s.design.weighting.count
+    cdef double* values
+    cdef double mean
+    reserve(s.pool, &s.recentred, n * s.design.n_vectors * sizeof(double))
+    r.ops.extract(r, s.recentred)
+    for k in range(s.design.n_vectors):
+        values = s.recentred + k * n
+        mean = simd.scaled_dot(roots, roots, values, n) if roots else sum_of(values, n) / n
+        subtract_constant(values, mean, n, values)
+    r.ops.assign(r, s.recentred)
+    return 0
+
+
+cdef inline void set_resolution(Solver* s, double rounding_scale) noexcept nogil:
+    """`rounding_scale` is the size of the terms that cancel in the null fit's residual."""
+    s.null.resolution = (8 * DBL_EPSILON * rounding_scale) ** 2
+
+
+cdef inline double damping(const Solver* s, const Coordinate* c) noexcept nogil:
+    return DAMPING * c.norm * c.norm * s.hessian.scale
+
+
+cdef inline double tie_margin(const Solver* s) noexcept nogil:
+    """This keeps out the duplicates of active columns, which tie but for rounding."""
+    return min(1e-10, s.options.tol / 16)
+
+
+cdef inline bint should_enter(const Solver* s, const Coordinate* c, double slope) noexcept nogil:
+    return fabs(slope) > s.certificate.noise * c.norm + tie_margin(s) * s.l1_level * c.l1
+
+
+cdef inline void note_inferred(Solver* s, double travel, double size, bint is_all) noexcept nogil:
+    """What such rounding may add to the gap, given Σ |step|·‖x‖ and Σ |w|·‖x‖."""
+    s.inferred = Inferred(error=SOLVE_ROUNDING * s.hessian.scale * travel * size, is_all=is_all)
+
+
+cdef inline double allowed_gap(const Solver* s) noexcept nogil:
+    """Where the unpenalised columns explain all of y, the null objective is itself rounding."""
+    cdef double scale = s.null.objective if s.null.objective >= 0 else s.certificate.objective
+    return s.options.tol * scale + s.null.resolution + s.effort.slack
+
+
+cdef inline bint is_converged(const Solver* s) noexcept nogil:
+    return s.certificate.gap <= allowed_gap(s)
