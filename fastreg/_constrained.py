@@ -13,12 +13,11 @@ from ._base.checks import as_number
 from ._base.convergence import warn_missed
 from ._base.types import Floats, MatrixLike
 from ._data.data import Data, check_data, require_one_target
-from ._paths.designs import make_design
+from ._paths.designs import make_design, solve
 from ._paths.layout import Layout
 from ._paths.options import Options
 from ._paths.settings import make_settings
 from ._results.fits import Fit, point_fit
-from ._results.points import Points
 from ._ridge.api import check_options, make_form, solve_ridge
 from ._ridge.fit import TOL, make_fit
 from ._ridge.spectrum import EPSILON
@@ -155,10 +154,8 @@ class _LassoSearch:
 
     def _solve(self, alpha: float, start: _Point) -> _Point:
         p = len(self._scales)
-        arrays, _ = self._design.solve(
-            self._settings(alpha), 0, 1, None, Layout(p).nonzeros(start.coef, "coef"), True, None, 1
-        )
-        fit = point_fit(Points(*arrays), p, None)
+        begin = Layout(p).nonzeros(start.coef, "coef")
+        fit = point_fit(solve(self._design, self._settings(alpha), start=begin).points, p, None)
         self._n_iter += fit.n_iter
         return self._point(alpha, fit.coef)
 

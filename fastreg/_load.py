@@ -92,8 +92,7 @@ def _read_blocks(
     vectors = np.broadcast_to([own.n_vectors or 1 for own in outcomes], lengths.shape)
     points = Points(records, *_read_nonzeros(reader, counts, np.repeat(widths * vectors, lengths)))
     if "variances" in reader:
-        require(not np.ptp(widths), "variances needs paths of one width")
-        points = points._replace(variances=_read_sizes(reader, "variances", (int(widths[0]),)))
+        points = points._replace(variances=_read_sizes(reader, "variances", points.values.shape))
     firsts, pointers = _pointers(lengths * vectors), points.pointers()[starts]
     intercepts = _read_finite(reader, "intercept", (int(firsts[-1]),))
     blocks = []

@@ -1,11 +1,11 @@
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
-_Points: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Floats, Floats | None]
+_Points: TypeAlias = tuple[NDArray[Any], NDArray[np.int32], Floats, Floats | None, Floats | None]
 _Start: TypeAlias = tuple[Integers, Floats]
 
 costs: Any
@@ -17,80 +17,27 @@ class Scheduler(Protocol):
     def poll(self, finished: int = 0) -> None: ...
     def map(self, task: Any, items: Any) -> list[Any]: ...
 
-class Settings:
-    fit_intercept: bool
-    alphas: int | Floats
-    factors: Floats | None
-    lower: Floats | None
-    upper: Floats | None
-    groups: Integers | None
-    order: Integers | None
-    loss: str | None
-    n_vectors: int
-    y_width: int
-    def __init__(
-        self,
-        l1_ratio: float,
-        alphas: int | Floats,
-        eps: float,
-        fit_intercept: bool,
-        standardize: bool,
-        factors: Floats | None,
-        lower: Floats | None,
-        upper: Floats | None,
-        relax: float,
-        max_features: int,
-        tol: float,
-        max_iter: int,
-        loss: str | None,
-        n_vectors: int,
-        y_width: int,
-        groups: Integers | None,
-        order: Integers | None,
-    ) -> None: ...
-    @property
-    def n_alphas(self) -> int: ...
-    @property
-    def max_iter(self) -> int: ...
-    @property
-    def l1_ratio(self) -> float: ...
-    @property
-    def standardize(self) -> bool: ...
-    @property
-    def may_end_early(self) -> bool: ...
-    @property
-    def has_default_grid(self) -> bool: ...
-    def for_selection(self) -> Self: ...
-    def varied(self, l1_ratio: float, relax: float) -> Self: ...
-    def narrowed(
-        self,
-        factors: Floats | None,
-        lower: Floats | None,
-        upper: Floats | None,
-        groups: Integers | None,
-        order: Integers | None,
-    ) -> Self: ...
+_Settings: TypeAlias = Any  # a `Settings`, of a floor that this one cannot import
 
 class Prepared:
     def __init__(
         self,
-        X: Any,
-        Y: Floats | None,
-        offsets: Floats | None,
-        rows: Integers | None,
-        weights: Floats | None,
-        moments: tuple[Any, ...] | None,
-        settings: Settings,
+        settings: _Settings,
         solves: float,
-        may_shadow: bool,
-        scheduler: Scheduler | None,
-        threads: int,
+        moments: tuple[Any, ...] | None,
+        X: Any = None,
+        Y: Floats | None = None,
+        offsets: Floats | None = None,
+        rows: Integers | None = None,
+        weights: Floats | None = None,
+        may_shadow: bool = False,
+        scheduler: Scheduler | None = None,
+        threads: int = 1,
     ) -> None: ...
     def solve(
         self,
-        settings: Settings,
-        first: int,
-        stop: int,
+        settings: _Settings,
+        targets: range,
         grids: Floats | None,
         start: _Start | None,
         counts_points: bool,
@@ -98,12 +45,12 @@ class Prepared:
         threads: int,
     ) -> tuple[_Points, Integers]: ...
     def survey(
-        self, settings: Settings, first: int, stop: int, scheduler: Scheduler
+        self, settings: _Settings, targets: range, scheduler: Scheduler
     ) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]: ...
-    def release(self, settings: Settings, alpha: float) -> float: ...
-    def spreads(self) -> Floats: ...
-    def l1_max(self, settings: Settings) -> float: ...
-    def gap(self, settings: Settings, start: _Start, alpha: float) -> float: ...
+    def release(self, settings: _Settings, alpha: float) -> float: ...
+    def squares_and_variances(self) -> Floats: ...
+    def l1_max(self, settings: _Settings) -> float: ...
+    def gap(self, settings: _Settings, start: _Start, alpha: float) -> float: ...
 
 class FoldWalk:
     scores: Floats
@@ -113,7 +60,7 @@ class FoldWalk:
         train: Prepared,
         test: Prepared,
         both: Prepared | None,
-        settings: Settings,
+        settings: _Settings,
         shares: Floats,
         metric: str,
         keeps_links: bool,

@@ -35,18 +35,6 @@ class OneThread(Scheduler):
         self._outer.poll(finished)
 
 
-class _Standardised(core.Prepared):
-    """A design whose solutions come with its columns' variances, by which a path is drawn."""
-
-    _variances: Floats | None = None
-
-    def solve(self, *arguments: Any) -> Any:
-        arrays, *rest = super().solve(*arguments)
-        if self._variances is None:
-            self._variances = self.spreads()[1]
-        return (*arrays, self._variances), *rest
-
-
 def count_entries(X: Matrix) -> int:
     if isinstance(X, np.ndarray):
         return X.size
@@ -78,10 +66,9 @@ def make_design(
     Folds pass their `rows`, the `matrix` that `core_matrix` made for all of them, and their
     `moments` if they have them.
     """
-    prepared = _Standardised if settings.standardize else core.Prepared
+    order = settings.order
     if isinstance(data, Moments):
-        arrays = (moments or data)._for_core(settings.order)
-        return prepared(None, None, None, None, None, arrays, settings, solves, False, None, 1)
+        return core.Prepared(settings, solves, (moments or data)._for_core(order))
     X, weights = data.X, data.weights
     if type(X) is np.ndarray and X.size <= _SMALL_SHADOW_BYTES:
         matrix, may_shadow = X, solves > 0
@@ -93,20 +80,12 @@ def make_design(
     if rows is not None:
         rows = np.ascontiguousarray(rows, np.int32)
         weights = None if weights is None else weights[rows]
+    arrays = None if moments is None else moments._for_core(order)
     try:
-        return prepared(
-            matrix,
-            data.Y,
-            data.offsets,
-            rows,
-            weights,
-            None if moments is None else moments._for_core(settings.order),
-            settings,
-            solves,
-            may_shadow,
-            scheduler,
-            threads,
-        )
+        return core.Prepared(
+            settings, solves, arrays, matrix, data.Y, data.offsets, rows, weights, may_shadow,
+            scheduler, threads,
+        )  # fmt: skip
     except FloatingPointError:
         data.require_finite()
         raise
@@ -146,19 +125,27 @@ def merge_each(lists: Sequence[Sequence[Moments]], scheduler: Scheduler) -> list
     return scheduler.map(merge, lists, threaded=first._xx.size + first._yx.size >= _THREADED_MERGE)
 
 
-def solve_targets(
+def solve(
     design: core.Prepared,
     settings: Settings,
-    targets: range,
-    scheduler: Scheduler,
+    targets: range = range(1),
+    *,
     grids: Floats | None = None,
+    start: tuple[Integers, Floats] | None = None,
+    scheduler: Scheduler | None = None,
+    threads: int = 1,
+    counts_points: bool = False,
 ) -> Paths:
-    """The paths of these targets on one thread. `grids` has a row for every target of all."""
-    own = None if grids is None else grids[targets.start : targets.stop]
-    arrays, lengths = design.solve(
-        settings, targets.start, targets.stop, own, None, False, scheduler, 1
+    """The paths of some of a design's targets, with their columns in the core's order.
+
+    `grids` has a row of alphas for each, padded with NaN, which `max_features` does not cut short.
+    The scheduler's progress is in paths, unless it `counts_points`.
+    """
+    fields, lengths = design.solve(
+        settings, targets, grids, start, counts_points, scheduler, threads
     )
-    return Paths(Points(*arrays), lengths)
+    # NamedTuple's own constructors would cost a small fit a twentieth of its time.
+    return tuple.__new__(Paths, (tuple.__new__(Points, fields), lengths))
 
 
 def gains_from_parts(data: Data | Moments, solves: int) -> bool:

@@ -60,9 +60,9 @@ def group_factors(penalty_factor: Any, groups: Groups, covariates: tuple[int, ..
 class Layout(NamedTuple):
     n_features: int
     n_vectors: int | None = None
-    order: NDArray[np.int32] | None = None
+    order: Integers | None = None
 
-    def spread(self, by_column: Any) -> Any:
+    def to_core(self, by_column: Any) -> Any:
         """A value for each of X's columns, or None, as one for each of the core's."""
         if by_column is not None and self.order is not None:
             by_column = by_column[self.order]
@@ -96,15 +96,12 @@ class Layout(NamedTuple):
         features, vectors = np.divmod(points.columns, np.int32(n_vectors))
         if self.order is not None:
             features = self.order[features]
-            if points.variances is not None:
-                points = points._replace(variances=points.variances[np.argsort(self.order)])
         columns = vectors * np.int32(self.n_features) + features
-        if self.order is None:  # each vector's columns rise already, so a radix pass sorts them
-            firsts = np.arange(len(points.records)) * n_vectors
-            keys = np.repeat(firsts, points.records["n_nonzero"]) + vectors
-            keys = keys.astype(np.min_scalar_type(len(firsts) * n_vectors))
-            ranks = np.argsort(keys, kind="stable")
-            return points._replace(columns=columns[ranks], values=points.values[ranks])
-        coef = points._replace(columns=columns).sparse_coef(n_vectors * self.n_features)
-        coef.sort_indices()
-        return points._replace(columns=coef.indices.astype(np.int32, copy=False), values=coef.data)
+        points = points._replace(columns=columns)
+        if self.order is not None:
+            return points.sorted(n_vectors * self.n_features)
+        # Each vector's columns rise already, so a radix pass sorts them.
+        firsts = np.arange(len(points.records)) * n_vectors
+        keys = np.repeat(firsts, points.records["n_nonzero"]) + vectors
+        keys = keys.astype(np.min_scalar_type(len(firsts) * n_vectors))
+        return points.part(slice(None), np.argsort(keys, kind="stable"))

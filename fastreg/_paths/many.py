@@ -21,7 +21,7 @@ from .._native import core
 from .._native.core import find_unusable
 from .._results.paths import ElasticNetPaths
 from .._results.points import Paths, Points
-from .designs import shared_design, solve_targets
+from .designs import shared_design, solve
 from .options import Options
 from .parts import Parts
 from .problem import check_rows, pose, require_room_for_paths
@@ -90,9 +90,9 @@ def solve_blocks(
     else:
         design = shared_design(data, settings, scheduler)
 
-    def solve(block: range) -> Paths:
+    def solve_block(block: range) -> Paths:
         if not parts.differ:
-            return _restored(solve_targets(design, settings, block, scheduler), settings)
+            return _restored(solve(design, settings, block, scheduler=scheduler), settings)
         rows, own = [parts.rows_of(t) for t in block], [parts.settings_of(t) for t in block]
         ys, offsets = [one.Y for one in rows], [one.offsets for one in rows]
         weights = [one.weights for one in rows]
@@ -103,7 +103,7 @@ def solve_blocks(
         return Paths(parts.restore(Points(*arrays), lengths, orders), lengths)
 
     return _map_blocks(
-        solve, [targets[b.start : b.stop] for b in blocks_of(len(targets))], scheduler
+        solve_block, [targets[b.start : b.stop] for b in blocks_of(len(targets))], scheduler
     )
 
 

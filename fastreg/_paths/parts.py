@@ -23,10 +23,13 @@ _COPIED_VALUES = 2**23  # a larger slice of a dense X is read where it is
 
 
 class Parts:
-    """Nothing here is of size p for each target. `differ` says that targets share no work."""
+    """Nothing here is of size p for each target. `differ` says that targets share no work.
+
+    `is_checked` says that X's values need no check, as on a worker whose client has made it.
+    """
 
     def __init__(self, problem: Problem, columns: Any, *, is_checked: bool = False) -> None:
-        self._is_checked = is_checked  # X's values, by another process
+        self._is_checked = is_checked
         self.problem, data, settings = problem, problem.data, problem.settings
         if isinstance(data, Moments) and columns is not None:
             raise TypeError("columns needs the rows of X, not Moments")
@@ -44,7 +47,8 @@ class Parts:
             return
         factors = settings.column_factors
         self._free = np.flatnonzero([] if factors is None else factors == 0).astype(np.int32)
-        self._place = None if settings.order is None else np.argsort(settings.order)
+        order = settings.order
+        self._place = None if order is None else np.argsort(order)
         self.windows = []
         for target, window in enumerate(_as_windows(columns, problem.n_targets)):
             with self.naming(target):
@@ -75,13 +79,16 @@ class Parts:
         return data._replace(Y=y, weights=weights, offsets=offsets, has_gaps=False)
 
     def settings_of(self, target: int) -> Settings:
-        """With a window, `order` lists the target's columns of the whole X."""
+        """With a window, the layout's `order` lists the target's columns of the whole X."""
         settings = self.problem.settings
         if self.windows is None:
             return settings
         columns = self._columns_of(target)
         if not len(columns):  # the core needs a column, so it gets one that is left out
-            return settings.narrowed(np.array([np.inf]), None, None, None, np.zeros(1, np.int32))
+            layout, left_out = Layout(1, order=np.zeros(1, np.int32)), np.array([np.inf])
+            return settings._replace(
+                layout=layout, factors=left_out, lower=None, upper=None, groups=None
+            )
         places = columns
         if self._place is not None:
             columns = columns[np.argsort(self._place[columns])]
@@ -91,7 +98,10 @@ class Parts:
         if groups is not None:
             is_new = np.diff(groups, prepend=groups[0]) != 0
             groups = None if is_new[1:].all() else np.cumsum(is_new, dtype=np.int32)
-        return settings.narrowed(factors, lower, upper, groups, columns)
+        layout = Layout(len(columns), order=columns)
+        return settings._replace(
+            layout=layout, factors=factors, lower=lower, upper=upper, groups=groups
+        )
 
     def problem_of(self, target: int) -> tuple[Problem, Integers | None]:
         """The target as a problem of its own, and which of X's columns that has, if not all."""
@@ -100,11 +110,9 @@ class Parts:
             columns = settings.order
             assert columns is not None
             data = data._replace(X=_take(data.X, columns), feature_names=None)
-            factors = settings.factors
-            settings = settings.narrowed(
-                factors, settings.lower, settings.upper, settings.groups, None
+            settings = settings._replace(
+                layout=Layout(len(columns)), column_factors=settings.factors
             )
-            settings.layout, settings.column_factors = Layout(len(columns)), factors
         return Problem(data, settings, len(data.Y), data.X.shape[1], 1), columns
 
     def restore(self, points: Points, lengths: Integers, windows: Sequence[Any]) -> Points:
@@ -112,11 +120,7 @@ class Parts:
         stops = points.pointers()[np.cumsum(lengths)]
         parts = zip(windows, np.split(points.columns, stops[:-1]), strict=True)
         points = points._replace(columns=np.concatenate([window[own] for window, own in parts]))
-        if self._place is None:
-            return points
-        coef = points.sparse_coef(self.problem.n_features)
-        coef.sort_indices()
-        return points._replace(columns=coef.indices.astype(np.int32, copy=False), values=coef.data)
+        return points if self._place is None else points.sorted(self.problem.n_features)
 
     def require_finite(self, targets: range, scheduler: Scheduler) -> None:
         """Check X before any target is solved. Of a file, only the columns in use are read."""

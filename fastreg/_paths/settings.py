@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from .._base.checks import (
 from .._base.labels import by_label
 from .._base.types import Floats, Integers, Names
 from .._families.outcome import GAUSSIAN, Outcome
-from .._native import core
 from .layout import Groups, Layout, as_groups, group_factors
 from .options import Options
 
@@ -28,14 +27,52 @@ from .options import Options
 _FLOATS_PER_COEFFICIENT = 16
 
 
-class Settings(core.Settings):
-    """The core's settings, and what turns its results back into the caller's terms."""
+class Settings(NamedTuple):
+    """The checked options of a path, and what turns the core's results into the caller's terms."""
 
+    l1_ratio: float
+    alphas: int | Floats  # how many, or which in falling order
+    eps: float  # 0 leaves it to the shape of the problem
+    fit_intercept: bool
+    standardize: bool
+    relax: float
+    max_features: int
+    tol: float
+    max_iter: int
+    loss: str | None  # the core's name for it; None for squared error
+    y_width: int
     outcome: Outcome
     layout: Layout
-    feature_groups: Groups | None
-    covariates: tuple[int, ...]  # the columns whose default factor is 0
-    column_factors: Floats | None  # in X's order; with groups, each column has its group's
+    for_selection: bool = False  # a default grid then goes on for columns of any scale
+    # These four have a value for each of the core's columns: see `Layout`.
+    factors: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    groups: Integers | None = None
+    # These three are in X's order.
+    column_factors: Floats | None = None  # with groups, each column has its group's
+    feature_groups: Groups | None = None
+    covariates: tuple[int, ...] = ()  # the columns whose default factor is 0
+
+    @property
+    def n_alphas(self) -> int:
+        return self.alphas if isinstance(self.alphas, int) else len(self.alphas)
+
+    @property
+    def n_vectors(self) -> int:
+        return self.layout.n_vectors or 1
+
+    @property
+    def order(self) -> Integers | None:
+        return self.layout.order
+
+    @property
+    def may_end_early(self) -> bool:
+        return self.max_features < sys.maxsize
+
+    @property
+    def has_default_grid(self) -> bool:
+        return isinstance(self.alphas, int) and not (self.eps or self.may_end_early)
 
 
 def make_settings(
@@ -47,7 +84,7 @@ def make_settings(
     covariates: tuple[int, ...] = (),
 ) -> Settings:
     """Check the options. One `alpha`, already checked, stands in for `alphas`."""
-    eps, max_features = options.eps, options.max_features
+    eps, most = options.eps, options.max_features
     if eps is not None and not as_number(eps, "eps", 0, 1) > 0:
         raise ValueError("eps must be above 0: to end a path at alpha = 0, list the alphas")
     lower = upper = factors = groups = None
@@ -69,29 +106,29 @@ def make_settings(
         factors = group_factors(options.penalty_factor, groups, covariates)[terms]
     if terms is not None:
         layout, terms = _arrange(layout, terms, lower, upper, names)
-    settings = Settings(
-        as_number(options.l1_ratio, "l1_ratio", 0, 1),
-        as_alphas(options.alphas) if alpha is None else np.array([alpha]),
-        0.0 if eps is None else eps,
+    settings = Settings.__new__(  # calling the class would pack the keywords into a dict
+        Settings,
+        l1_ratio=as_number(options.l1_ratio, "l1_ratio", 0, 1),
+        alphas=as_alphas(options.alphas) if alpha is None else np.array([alpha]),
+        eps=0.0 if eps is None else eps,
         # Cox's loss ignores a constant, so centring is free, and keeps large means harmless.
-        as_flag(options.fit_intercept, "fit_intercept") or family.is_survival,
-        as_flag(options.standardize, "standardize"),
-        None if factors is None else layout.spread(factors),
-        None if lower is None else layout.spread(lower),
-        None if upper is None else layout.spread(upper),
-        as_number(options.relax, "relax", 0, 1),
-        sys.maxsize if max_features is None else as_count(max_features, "max_features", 0),
-        as_number(options.tol, "tol"),
-        as_count(options.max_iter, "max_iter"),
-        outcome.loss,
-        n_vectors or 1,
-        outcome.y_width,
-        terms,
-        layout.order,
+        fit_intercept=as_flag(options.fit_intercept, "fit_intercept") or family.is_survival,
+        standardize=as_flag(options.standardize, "standardize"),
+        relax=as_number(options.relax, "relax", 0, 1),
+        max_features=sys.maxsize if most is None else as_count(most, "max_features", 0),
+        tol=as_number(options.tol, "tol"),
+        max_iter=as_count(options.max_iter, "max_iter"),
+        loss=outcome.loss,
+        y_width=outcome.y_width,
+        outcome=outcome,
+        layout=layout,
     )
-    settings.outcome, settings.layout, settings.covariates = outcome, layout, covariates
-    settings.feature_groups, settings.column_factors = groups, factors
-    return settings
+    if factors is None and lower is None and terms is None:
+        return settings
+    return settings._replace(
+        factors=layout.to_core(factors), lower=layout.to_core(lower), upper=layout.to_core(upper),
+        groups=terms, column_factors=factors, feature_groups=groups, covariates=covariates,
+    )  # fmt: skip
 
 
 def _arrange(
@@ -110,7 +147,7 @@ def _arrange(
             )
     if (terms[1:] < terms[:-1]).any():
         layout = layout._replace(order=np.argsort(terms, kind="stable").astype(np.int32))
-    return layout, layout.spread(terms.astype(np.int32))
+    return layout, layout.to_core(terms.astype(np.int32))
 
 
 def _require_room(n_features: int, n_vectors: int) -> None:

@@ -12,7 +12,7 @@ from .._native import core
 from .._results.fits import Fit, point_fit
 from .._results.paths import ElasticNetPath
 from .._results.points import Points
-from .designs import count_entries, gains_from_parts, make_design, shared_design
+from .designs import count_entries, gains_from_parts, make_design, shared_design, solve
 from .options import Options
 from .problem import Problem, pose
 
@@ -109,7 +109,8 @@ def fit_path(
     ConvergenceWarning
         Once, if any point misses `tol`.
     """
-    options = Options(
+    options = Options.__new__(  # calling the class would pack the keywords into a dict
+        Options,
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
         feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
@@ -143,7 +144,8 @@ def fit(
     n_jobs: int | None = None,
 ) -> Fit:
     """Fit the elastic net at one penalty, which is required. The options are `fit_path`'s."""
-    options = Options(
+    options = Options.__new__(  # as in `fit_path`
+        Options,
         family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
         sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
         feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
@@ -239,8 +241,7 @@ def solve_problem(problem: Problem, coef_init: Any, n_jobs: int | None, progress
         and (n_rows * n_features * (n_features + 1) <= core.costs.BLAS_WORK or n_jobs is None)
     )
     if is_small and not progress:
-        design = make_design(data, settings, solves)
-        arrays, _ = design.solve(settings, 0, 1, None, start, True, None, 1)
+        paths = solve(make_design(data, settings, solves), settings, start=start)
     else:
         threads = count_threads(n_jobs)
         by_parts = threads > 1 and gains_from_parts(data, solves)
@@ -250,5 +251,8 @@ def solve_problem(problem: Problem, coef_init: Any, n_jobs: int | None, progress
                 design = shared_design(data, settings, scheduler)
             else:
                 design = make_design(data, settings, solves, scheduler, threads)
-            arrays, _ = design.solve(settings, 0, 1, None, start, True, scheduler, threads)
-    return settings.layout.restore(Points(*arrays))
+            paths = solve(
+                design, settings, start=start, scheduler=scheduler, threads=threads,
+                counts_points=True,
+            )  # fmt: skip
+    return settings.layout.restore(paths.points)

@@ -159,8 +159,7 @@ class ElasticNetPath(OfFamily):
         from .._plot.paths import plot_coefficients
 
         points, noun, of = self._points, "coefficient", ""
-        if points.variances is not None:
-            variances = points.variances[points.columns % self._n_features]
+        if (variances := points.variances) is not None:
             values = points.values * np.sqrt(np.where(variances > 0, variances, 1.0))
             points, noun = points._replace(values=values), "standardised coefficient"
         coef = points.sparse_coef(self._width)

@@ -22,7 +22,7 @@ class Points(NamedTuple):
     columns: NDArray[np.int32]
     values: Floats
     intercepts: Floats | None = None  # (L, K) for K > 1; otherwise they are in the records
-    variances: Floats | None = None  # of all p columns, if the penalty saw them standardised
+    variances: Floats | None = None  # of each non-zero's column, if the penalty saw it standardised
 
     def pointers(self) -> Integers:
         """Where each solution's non-zeros start, and where the last one's end."""
@@ -32,25 +32,30 @@ class Points(NamedTuple):
         """Each solution's one or K, end to end."""
         return self.records["intercept"] if self.intercepts is None else self.intercepts.ravel()
 
-    def part(self, points: slice, values: slice) -> Points:
+    def part(self, points: slice | Integers, values: slice | Integers) -> Points:
         intercepts = None if self.intercepts is None else self.intercepts[points]
+        variances = None if self.variances is None else self.variances[values]
         own = self.records[points], self.columns[values], self.values[values]
-        return Points(*own, intercepts, self.variances)
+        return Points(*own, intercepts, variances)
+
+    def sorted(self, width: int) -> Points:
+        """With each solution's columns in rising order."""
+        places: Any = np.arange(len(self.values))
+        ranks = self._replace(values=places).sparse_coef(width)
+        ranks.sort_indices()
+        return self.part(slice(None), ranks.data)
 
     def take(self, index: Integers) -> Points:
-        """A copy of some of the solutions, without the variances, which only a path needs."""
-        records = self.records[index]
-        counts = records["n_nonzero"]
+        """A copy of some of the solutions."""
+        counts = self.records["n_nonzero"][index]
         shifts = self.pointers()[index] - (np.cumsum(counts) - counts)
-        own = np.arange(counts.sum()) + np.repeat(shifts, counts)
-        intercepts = None if self.intercepts is None else self.intercepts[index]
-        return Points(records, self.columns[own], self.values[own], intercepts)
+        return self.part(index, np.arange(counts.sum()) + np.repeat(shifts, counts))
 
     @classmethod
     def join(cls, parts: list[Points]) -> Points:
-        fields: Any = zip(*(part[:4] for part in parts), strict=True)
+        fields: Any = zip(*parts, strict=True)
         joined: Any = (None if own[0] is None else np.concatenate(own) for own in fields)
-        return cls(*joined)._replace(variances=parts[0].variances)
+        return cls(*joined)
 
     def sparse_coef(self, n_features: int) -> SparseArray:
         from scipy.sparse import csr_array
@@ -88,7 +93,7 @@ def points_arrays(parts: list[Points]) -> dict[str, Any]:
     fields = [*PATH_FIELDS, "n_nonzero"]
     arrays: dict[str, Any] = {field: [own.records[field] for own in parts] for field in fields}
     if parts[0].variances is not None:
-        arrays["variances"] = parts[0].variances
+        arrays["variances"] = [points.variances for points in parts]
     return arrays | {
         "intercept": [points.flat_intercepts() for points in parts],
         "coef_columns": [points.columns for points in parts],

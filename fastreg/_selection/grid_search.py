@@ -122,7 +122,7 @@ class GridSearch:
         return self._found["curvature"].times(scale)
 
     def _curvature_of_squared_error(self) -> Curvature:
-        settings, (squares, variances) = self.settings, self.design.spreads()
+        settings, (squares, variances) = self.settings, self.design.squares_and_variances()
         factors = settings.factors
         factors = np.ones_like(squares) if factors is None else factors[:: settings.n_vectors]
         with np.errstate(over="ignore", under="ignore"):

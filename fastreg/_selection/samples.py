@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,21 @@ _SPARSE_LINKS = 2**16  # the most rows of a sparse X whose η is kept at every a
 
 # Of the training rows, the test rows, and for Cox both together, unless that is the whole data.
 _Designs = tuple[core.Prepared, core.Prepared, core.Prepared | None]
+
+
+class Scores(NamedTuple):
+    """Held-out scores by target, fold and alpha, which are NaN where patience ran out."""
+
+    deviance: Floats
+    mse: Floats
+    metric: Floats
+    null_deviance: Floats  # by target and fold
+
+
+def scores_of(walks: list[core.FoldWalk], share: int) -> Scores:
+    """At one of the walks' values of relax, given by its place."""
+    deviance, mse, metric = np.stack([walk.scores[:, share] for walk in walks], 2).swapaxes(0, 1)
+    return Scores(deviance[..., 1:], mse[..., 1:], metric[..., 1:], null_deviance=deviance[..., 0])
 
 
 class Samples:

@@ -13,7 +13,7 @@ from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
 from .._data.data import core_matrix
 from .._native import core
-from .._paths.designs import make_design, shared_design, solve_targets
+from .._paths.designs import make_design, shared_design, solve
 from .._paths.options import Options
 from .._paths.problem import Problem
 from .._paths.settings import as_bounds, make_settings
@@ -54,7 +54,7 @@ class HalfSamples:
             grid = self._solve(design, None).records["alpha"].copy()
             require_first_alphas(len(grid))
         else:
-            grid = design.survey(settings, 0, 1, self.scheduler)[0][0]
+            grid = design.survey(settings, range(1), self.scheduler)[0][0]
             self.scheduler.poll(1)
         counts, lock = csr_array((len(grid), n_features)), threading.Lock()
 
@@ -79,16 +79,16 @@ class HalfSamples:
         )
 
     def _solve(self, design: core.Prepared, grids: Floats | None) -> Points:
-        points, _ = solve_targets(design, self.problem.settings, range(1), self.scheduler, grids)
+        points, _ = solve(design, self.problem.settings, grids=grids, scheduler=self.scheduler)
         self.missed.append(points.records[are_suspect(points.records)])
         return points
 
     def _selected(self, points: Points) -> tuple[Integers, Integers]:
         """The place in the grid and the column of X of each non-zero."""
         settings = self.problem.settings
-        columns = points.columns // settings.n_vectors
+        columns, order = points.columns // settings.n_vectors, settings.order
         places = np.repeat(np.arange(len(points.records)), points.records["n_nonzero"])
-        return places, self._columns[columns if settings.order is None else settings.order[columns]]
+        return places, self._columns[columns if order is None else order[columns]]
 
     def _default_grid(self, design: core.Prepared, pilots: list[int]) -> Floats:
         _, settings, _, n_features, _ = self.problem
@@ -102,7 +102,7 @@ class HalfSamples:
         short = make_settings(options, n_features, None, *described)
 
         def pilot(seed: int) -> tuple[Floats, Integers]:
-            points, _ = solve_targets(self._half(seed), short, range(1), self.scheduler)
+            points, _ = solve(self._half(seed), short, scheduler=self.scheduler)
             alphas, (places, columns) = points.records["alpha"], self._selected(points)
             width = len(self._terms)
             pairs = (places * width + self._terms[columns])[self._is_penalised[columns]]
@@ -113,7 +113,7 @@ class HalfSamples:
             return alphas, counts
 
         self.scheduler.expect(len(pilots) - 1)
-        alpha_max = float(design.survey(settings, 0, 1, self.scheduler)[0][0, 0])
+        alpha_max = float(design.survey(settings, range(1), self.scheduler)[0][0, 0])
         return stability_grid(alpha_max, settings.n_alphas, size, self.scheduler.map(pilot, pilots))
 
 

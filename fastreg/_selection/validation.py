@@ -13,7 +13,7 @@ from .._base.types import Booleans, Floats, Integers
 from .._data.moments import Moments
 from .._families.table import as_family
 from .._native import core
-from .._paths.designs import OneThread, solve_targets
+from .._paths.designs import OneThread, solve
 from .._paths.options import Options
 from .._paths.problem import Problem
 from .._paths.settings import Settings
@@ -23,7 +23,7 @@ from .folds import Folds
 from .grid_search import GridSearch, Tried, padded_grids
 from .grids import require_first_alphas
 from .held_out import explained, predict_held_out, total_deviance
-from .samples import Samples
+from .samples import Samples, Scores, scores_of
 
 _BLOCK_BYTES = 2**26  # for the folds' paths of one block of targets
 _BLOCKS_PER_THREAD = 4  # with fewer, threads share each block's folds instead
@@ -76,7 +76,7 @@ class _Trial:
     """One combination of l1_ratio and relax; or for each target, the best of several."""
 
     grids: Floats
-    scores: Floats  # (T, 3, folds, 1 + L): the deviance, mse and metric, from the null fit on
+    scores: Scores
     best: Integers
     best_score: Floats
     r2_at_ends: Floats
@@ -88,12 +88,12 @@ class _Trial:
     @property
     def finished(self) -> Booleans:
         """Whether patience lasted to the grid's end."""
-        return ~np.isnan(self.scores[:, 0, 0, -1])
+        return ~np.isnan(self.scores.deviance[:, 0, -1])
 
     def adopt(self, other: "_Trial", chosen: Booleans) -> None:
-        for name in "grids", "scores", "best", "best_score", "r2_at_ends":
+        for name in "grids", "best", "best_score", "r2_at_ends":
             getattr(self, name)[chosen] = getattr(other, name)[chosen]
-        for own, new in zip(self.kept, other.kept, strict=True):
+        for own, new in zip([*self.scores, *self.kept], [*other.scores, *other.kept], strict=True):
             own[chosen] = new[chosen]
         places = np.arange(2 * len(chosen)) + np.repeat(chosen, 2) * 2 * len(chosen)
         self.picks = Points.join([self.picks, other.picks]).take(places)
@@ -108,6 +108,10 @@ class Validation:
     ) -> None:
         self.problem, self.search, self.folds = problem, search, folds
         self.scheduler, self.keeps_path = scheduler, keeps_path
+        self._settings = {
+            ratio: problem.settings._replace(l1_ratio=ratio, relax=0.0, for_selection=True)
+            for ratio in search.ratios
+        }
         reuses = problem.n_targets > 1 or len(search.ratios) > 1
         self.samples = Samples(problem, folds, scheduler, reuses, search.patience > 0)
         # Moments that only several targets make worth having must not change a target's grid.
@@ -159,10 +163,10 @@ class Validation:
                 won.adopt(trial, wins)
                 winner[wins] = place
         settings = self.problem.settings
-        score = won.scores[:, 2, :, 1:].copy()
+        score = won.scores.metric.copy()
         mse = score if "mse" in self.family.metrics else None
         if mse is not None and metric != "mse" and (settings.loss or metric != "deviance"):
-            mse = won.scores[:, 1, :, 1:].copy()
+            mse = won.scores.mse.copy()
         return Block(
             won.grids, score, mse, *self._out_of_fold(targets, won, scheduler), search, winner,
             settings.layout.restore(won.picks), np.concatenate(missed),
@@ -171,10 +175,8 @@ class Validation:
 
     def _trials(self, targets: range, ratio: float, scheduler: Scheduler) -> list[_Trial]:
         """One for each value of relax, on the grid that it would get alone."""
-        settings, shares = self.problem.settings.varied(ratio, 0), self.search.shares
-        grids, null, curvature, is_held = self.samples.whole.survey(
-            settings, targets.start, targets.stop, scheduler
-        )
+        settings, shares = self._settings[ratio], self.search.shares
+        grids, null, curvature, is_held = self.samples.whole.survey(settings, targets, scheduler)
         if not settings.has_default_grid or settings.n_alphas == 1:
             return self._try(targets, ratio, shares, grids, scheduler)[0]
         if self.search.patience:
@@ -183,7 +185,7 @@ class Validation:
             trials, walks = self._try(targets, ratio, shares, grids, scheduler, may_lengthen=True)
         for place, trial in enumerate(trials):
             first = Tried(
-                targets, ratio, trial.grids.copy(), trial.scores[:, 0, :, 1:], trial.finished,
+                targets, ratio, trial.grids.copy(), trial.scores.deviance, trial.finished,
                 trial.r2_at_ends, null, curvature,
             )  # fmt: skip
             self._lengthen(trial, first, shares[place : place + 1], walks, scheduler)
@@ -204,7 +206,7 @@ class Validation:
             scheduler.expect(int(wanted.sum()))
             for t in np.flatnonzero(wanted):
                 own = targets[t : t + 1]
-                path = solve_targets(self.samples.whole, settings.for_selection(), own, scheduler)
+                path = solve(self.samples.whole, settings, own, scheduler=scheduler)
                 grids[t] = path.points.records["alpha"]
             return np.asarray(grids[:, -1] < ends)
 
@@ -225,7 +227,7 @@ class Validation:
         scheduler: Scheduler,
     ) -> None:
         """Redo the default grids that miss the best alpha."""
-        targets, settings = first.targets, self.problem.settings.varied(first.l1_ratio, 0)
+        targets, settings = first.targets, self._settings[first.l1_ratio]
 
         def probe(grids: Floats, are_below: bool) -> Floats:
             nonlocal walks
@@ -235,7 +237,7 @@ class Validation:
                 earlier=walks if are_below else None,
             )  # fmt: skip
             walks = new if are_below else walks
-            return np.stack([walk.scores[:, 0, 0, 1:] for walk in new], axis=1)
+            return scores_of(new, 0).deviance
 
         if longer := self.grid_search.longer_grids(first, probe):
             scheduler.expect((len(self.folds) + 1) * len(longer))
@@ -260,15 +262,14 @@ class Validation:
 
         With `may_lengthen`, the whole data's default grids replace these.
         """
-        settings, (_, _, metric, patience) = self.problem.settings.varied(ratio, 0), self.search
+        settings, (_, _, metric, patience) = self._settings[ratio], self.search
         wholes: list[Paths] = []
 
         def solve_whole(share: float, own: Floats | None) -> None:
-            arrays, lengths = self.samples.whole.solve(
-                settings.varied(ratio, share).for_selection(), targets.start, targets.stop, own,
-                None, False, scheduler, 1,
-            )  # fmt: skip
-            wholes.append(Paths(Points(*arrays), lengths))
+            relaxed = settings._replace(relax=share) if share else settings
+            wholes.append(
+                solve(self.samples.whole, relaxed, targets, grids=own, scheduler=scheduler)
+            )
 
         def solve_rest() -> Floats | None:
             nonlocal grids
@@ -288,22 +289,22 @@ class Validation:
         walks = self.samples.walk(
             settings, shares, metric, patience, targets.start, grids, scheduler, beside=solve_rest
         )
-        scores = np.stack([walk.scores for walk in walks], axis=3)
+        scores = [scores_of(walks, place) for place in range(len(shares))]
         for place in range(len(wholes), len(shares)):  # with patience, only as far as the folds
             solve_whole(
-                shares[place], np.where(np.isnan(scores[:, place, 0, 0, 1:]), np.nan, grids)
+                shares[place], np.where(np.isnan(scores[place].deviance[:, 0]), np.nan, grids)
             )
         trials = [
-            self._choose(grids.copy(), scores[:, place], whole, walks, share)
+            self._choose(grids.copy(), scores[place], whole, walks, share)
             for place, (share, whole) in enumerate(zip(shares, wholes, strict=True))
         ]
         return trials, walks
 
     def _choose(
-        self, grids: Floats, scores: Floats, whole: Paths, walks: list[core.FoldWalk], share: float
+        self, grids: Floats, scores: Scores, whole: Paths, walks: list[core.FoldWalk], share: float
     ) -> _Trial:
         points, lengths = whole
-        best, within, best_score = choose_alphas(scores[:, 2, :, 1:], self.search.metric)
+        best, within, best_score = choose_alphas(scores.metric, self.search.metric)
         is_tried, records = lengths > 0, points.records
         places = np.array([best, within, 0 * best, lengths - 1]) + (np.cumsum(lengths) - lengths)
         places = (places * is_tried).T
@@ -323,11 +324,11 @@ class Validation:
         self, targets: range, won: _Trial, scheduler: Scheduler
     ) -> tuple[Floats | None, Floats]:
         """`held_out` and `r2`. Where no row is tested twice, the folds' deviances add up to it."""
-        samples, n_folds, deviance = self.samples, len(self.folds), won.scores[:, 0]
+        samples, n_folds, null = self.samples, len(self.folds), won.scores.null_deviance
         weights = self.folds.test_weights(self.problem.rows.weights if self.has_rows else None)
         weights /= weights.sum()
-        at_best = deviance[np.arange(len(targets)), :, won.best + 1]
-        r2 = explained((at_best * weights).sum(axis=1), (deviance[:, :, 0] * weights).sum(axis=1))
+        at_best = won.scores.deviance[np.arange(len(targets)), :, won.best]
+        r2 = explained((at_best * weights).sum(axis=1), (null * weights).sum(axis=1))
         if not self.has_rows:
             return None, r2
         data = self.problem.rows

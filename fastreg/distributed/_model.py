@@ -9,10 +9,9 @@ from .._base.types import Booleans, Floats
 from .._data.moments import Moments
 from .._families.outcome import GAUSSIAN
 from .._native import core
-from .._paths.designs import make_design
+from .._paths.designs import make_design, solve
 from .._paths.options import Options
 from .._paths.settings import Settings, make_settings
-from .._results.points import Points
 from .._selection.least_squares import explained_by_least_squares
 
 EPSILON = float(np.finfo(float).eps)
@@ -107,8 +106,8 @@ class Model:
         )
         layout, design = self._settings.layout, make_design(moments, self._settings, 1)
         begin, grid = layout.nonzeros(start, "coef"), np.array([[alpha]])
-        arrays, _ = design.solve(self._settings, 0, 1, grid, begin, False, scheduler, 1)
-        solution, coef = layout.restore(Points(*arrays)), np.zeros(p + 1)
+        points, _ = solve(design, self._settings, grids=grid, start=begin, scheduler=scheduler)
+        solution, coef = layout.restore(points), np.zeros(p + 1)
         coef[solution.columns] = solution.values / self.scales[solution.columns]
         if self.fit_intercept:
             coef[-1] = at.coef[-1] + at.correlation[-1] / hessian[-1, -1]

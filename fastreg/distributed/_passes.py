@@ -20,7 +20,7 @@ from .._data.targets import require_fittable
 from .._families.outcome import Outcome, read_outcome
 from .._families.table import as_family
 from .._native import core
-from .._paths.designs import make_design, solve_targets
+from .._paths.designs import make_design, solve
 from .._paths.layout import Layout
 from .._paths.options import Options
 from .._paths.settings import Settings, make_settings
@@ -120,9 +120,9 @@ class Passes:
     def _lengthening(self, l1_ratio: float, for_selection: bool) -> float:
         """The factor by which the sample's default grid goes further."""
         design, settings = self._sampled(self.options._replace(l1_ratio=l1_ratio, alphas=4), 4)
-        settings = settings.for_selection() if for_selection else settings
-        plain = design.survey(settings, 0, 1, self.scheduler)[0][0, -1]
-        path = solve_targets(design, settings, range(1), self.scheduler)
+        settings = settings._replace(for_selection=for_selection)
+        plain = design.survey(settings, range(1), self.scheduler)[0][0, -1]
+        path = solve(design, settings, scheduler=self.scheduler)
         return float(10 ** np.round(np.log10(plain / path.points.records["alpha"][-1])))
 
     def _sampled(self, options: Options, solves: int) -> tuple[core.Prepared, Settings]:
@@ -245,8 +245,8 @@ class Passes:
     def _guesses(self, options: Options, alphas: Floats) -> Floats:
         """The sample's path."""
         (design, settings), p = self._sampled(options, len(alphas)), self.chunks.n_features
-        arrays, _ = design.solve(settings, 0, 1, alphas[None], None, False, self.scheduler, 1)
-        points = settings.layout.restore(Points(*arrays))
+        path = solve(design, settings, grids=alphas[None], scheduler=self.scheduler)
+        points = settings.layout.restore(path.points)
         slopes = points.sparse_coef(p).toarray()
         return np.column_stack([slopes, points.records["intercept"] + slopes @ self.origin])
 

@@ -198,7 +198,5 @@ def _pose_moments(whole: Any, y: Any, options: Options) -> Problem:
     )
     problem = pose(whole, None, options, plural="one call for each")
     names = target_names(getattr(y, "_meta", y)) if problem.settings.outcome.n_vectors else None
-    problem.settings.outcome = problem.settings.outcome._replace(
-        has_offset=has_offset, target_names=names
-    )
-    return problem
+    outcome = problem.settings.outcome._replace(has_offset=has_offset, target_names=names)
+    return problem._replace(settings=problem.settings._replace(outcome=outcome))

@@ -18,7 +18,7 @@ from .._base.lazy import computed_together
 from .._base.threads import schedule
 from .._base.types import Floats, Integers, MatrixLike
 from .._data.data import Data, core_matrix
-from .._paths.designs import make_design, solve_targets
+from .._paths.designs import make_design, solve
 from ._base import check_rows, fitting, require_routing, with_checked_groups
 from ._logistic import (
     RATIO_OF_PENALTY,
@@ -164,17 +164,17 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         matrix, rising = core_matrix(data.X), np.argsort(Cs, kind="stable")
         pairs = list(itertools.product(range(len(trains)), range(len(ratios))))
 
-        def solve(pair: tuple[int, int]) -> Any:
+        def solve_pair(pair: tuple[int, int]) -> Any:
             rows, settings = trains[pair[0]], problems[pair[1]].settings
             design = make_design(data, settings, len(Cs), scheduler, rows=rows, matrix=matrix)
             grid = alphas_of(Cs[rising], data, rows)[None]
-            points = solve_targets(design, settings, range(1), scheduler, grid).points
+            points = solve(design, settings, grids=grid, scheduler=scheduler).points
             paths[pair][rising] = solutions(settings.layout.restore(points), data)
             n_iter[pair][rising] = count_steps(points.records)
             return points.records
 
         with schedule(self.n_jobs, len(pairs), "path", bool(self.verbose)) as scheduler:
-            return paths, n_iter, scheduler.map(solve, pairs)
+            return paths, n_iter, scheduler.map(solve_pair, pairs)
 
     def _choose(self, scores: Floats, Cs: Floats) -> tuple[Integers, Any, Any]:
         """The folds that have scores, and the place of the best l1_ratio and C: one, or one each.

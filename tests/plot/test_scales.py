@@ -36,6 +36,21 @@ PATHS = {
     ),
     "saved cv": lambda: reloaded(fastreg.cv_path(X, y, **OPTIONS | {"alphas": 20})).path,
     "targets": lambda: reloaded(fastreg.fit_paths(X, np.c_[y, -y], **OPTIONS))[1],
+    "batch": lambda: reloaded(
+        fastreg.fit_batch([Z[:, :3], X], [y, y], **OPTIONS | {"sample_weight": [WEIGHTS, WEIGHTS]})
+    )[1],
+    "windows": lambda: reloaded(
+        fastreg.fit_paths(X, np.c_[y, y], columns=[[0], [1, 2, 3]], **OPTIONS)
+    )[1],
+    "windows of groups": lambda: fastreg.fit_paths(
+        X, np.c_[y, y], columns=[[2], [0, 1, 3]], feature_groups=list("abca"), **OPTIONS
+    )[1],
+    "own rows": lambda: fastreg.fit_paths(
+        np.r_[X, 9 * X[:5]],
+        np.c_[np.r_[y, y[:5]], np.r_[y, np.full(5, np.nan)]],
+        nan_policy="omit",
+        **OPTIONS | {"sample_weight": np.r_[WEIGHTS, WEIGHTS[:5]]},
+    )[1],
 }
 
 

@@ -61,7 +61,7 @@ cdef class FoldWalk:
     cdef cnp.ndarray links
     cdef Py_ssize_t count, n_coefficients, K
 
-    def __init__(self, Prepared train, Prepared test, Prepared both, Settings settings,
+    def __init__(self, Prepared train, Prepared test, Prepared both, settings,
                  cnp.ndarray shares, metric, bint keeps_links, Py_ssize_t first, cnp.ndarray grids,
                  FoldWalk earlier, scheduler):
         cdef Fold* f = &self.fold
@@ -69,7 +69,7 @@ cdef class FoldWalk:
         self.count, self.keeps_links = grids.shape[0], keeps_links
         self.n_coefficients, self.K = train.dataset.solved.p, settings.n_vectors
         f.host.scheduler, f.host.threads = <void*> scheduler, 1
-        f.options = settings.values
+        f.options = path_options(settings)
         f.options.max_features, f.options.reach = self.n_coefficients, SMALL_SCALES
         f.metric, f.mean = METRICS.index(metric), MEANS.get(settings.loss, NO_MEAN)
         if f.mean == NO_MEAN and metric in ("mse", "mae"):
