@@ -20,14 +20,16 @@ class Model(NamedTuple):
 
     family: str = "gaussian"
     group_size: int = 1  # so many adjacent columns are penalised together
+    cold: bool = False  # one fit from zero with no intercept, as benchopt poses it
 
     @property
     def name(self) -> str:
-        return self.family if self.group_size == 1 else f"group-{self.family}"
+        return "cold-" * self.cold + "group-" * (self.group_size > 1) + self.family
 
     @property
     def has_intercept(self) -> bool:
-        return self.name not in ("gaussian", "cox")  # y is centred; the baseline absorbs it
+        # For squared error y is centred, and Cox's baseline absorbs an intercept.
+        return not self.cold and self.name not in ("gaussian", "cox")
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +130,7 @@ class Problem:
         """Store each array as bare float64, column-major, which base R reads too."""
         (folder / "family").write_text(f"{self.model.family}\n")
         arrays = {"y": self.y, "alphas": self.alphas, "l1_ratio": self.l1_ratio}
-        arrays |= {"n": len(self.y), "group_size": self.model.group_size}
+        arrays |= {"n": len(self.y), "group_size": self.model.group_size, "cold": self.model.cold}
         if isinstance(self.X, np.ndarray):
             arrays["X"] = self.X
         else:
@@ -147,5 +149,6 @@ class Problem:
         else:
             indices, indptr = array("indices").astype(np.int32), array("indptr").astype(np.int32)
             X = sparse.csc_matrix((array("data"), indices, indptr), (len(y), len(indptr) - 1))
-        model = Model((folder / "family").read_text().strip(), int(array("group_size").item()))
+        family = (folder / "family").read_text().strip()
+        model = Model(family, int(array("group_size").item()), bool(array("cold").item()))
         return cls(X, y, array("alphas"), array("l1_ratio").item(), model)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse, special
 from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from .problem import Matrix, Model, Problem
 
@@ -123,7 +125,68 @@ class Real:
         return Problem.on_grid(X, y, self.model, self.eps, self.l1_ratio)
 
 
-Workload = Synthetic | Real
+@dataclass(frozen=True)
+class Text:
+    """Sublinear tf-idf of documents on 20 topics, with y of ±1 for the first ten."""
+
+    n: int = 20_000
+    p: int = 47_000
+
+    def prepared(self, seed: int = 0) -> tuple[sparse.csc_matrix, np.ndarray]:
+        counts, y = self.counts(seed)
+        return sparse.csc_matrix(TfidfTransformer(sublinear_tf=True).fit_transform(counts)), y
+
+    def counts(self, seed: int = 0) -> tuple[sparse.csr_matrix, np.ndarray]:
+        """How often each word is in each document, and y."""
+        rng, n, n_topics = np.random.default_rng(seed), self.n, 20
+        lengths = np.maximum(rng.lognormal(np.log(79) - 0.7**2 / 2, 0.7, n).round(), 5)
+        rows = np.repeat(np.arange(n), lengths.astype(int))
+        words = _zipf(rng, self.p, len(rows))
+
+        common = min(self.p, 20_000)
+        lexicons = np.array([rng.permutation(common)[: common // 10] for _ in range(n_topics)])
+        own = rng.integers(n_topics, size=n)
+        other = (own + rng.integers(1, n_topics, size=n)) % n_topics
+        topical = rng.random(len(rows)) < 0.3
+        at = rows[topical]
+        topics = np.where(rng.random(len(at)) < 0.7, own[at], other[at])
+        words[topical] = lexicons[topics, _zipf(rng, lexicons.shape[1], len(at))]
+
+        labels = np.where(rng.random(n) < 0.1, rng.integers(n_topics, size=n), own)
+        counts = sparse.csr_matrix((np.ones(len(rows)), (rows, words)), (n, self.p))
+        return counts, np.where(labels < n_topics // 2, 1.0, -1.0)
+
+
+def _zipf(rng: np.random.Generator, words: int, size: int) -> np.ndarray:
+    """Draws in which word j has a probability in proportion to 1 / (j + 10)."""
+    weights = 1 / (np.arange(words) + 10)
+    return rng.permutation(
+        np.repeat(np.arange(words), rng.multinomial(size, weights / weights.sum()))
+    )
+
+
+@dataclass(frozen=True)
+class Cold:
+    """One fit at `eps * alpha_max`, with no intercept. Its logistic y is the Gaussian's sign."""
+
+    source: Synthetic | Text
+    eps: float
+    model: Model
+    l1_ratio: float = 1.0
+
+    def problem(self, data: Path | None = None) -> Problem:
+        X, y = _prepared(self.source)
+        if self.model.family == "binomial":
+            y = (y > 0).astype(np.float64)
+        return Problem.on_grid(X, y, self.model, self.eps, self.l1_ratio, n_alphas=1)
+
+
+@lru_cache(maxsize=1)  # six rows in turn share their data
+def _prepared(source: Synthetic | Text) -> tuple[Matrix, np.ndarray]:
+    return source.prepared()
+
+
+Workload = Synthetic | Real | Cold
 
 
 def read_data_set(name: str, data: Path | None) -> tuple[Matrix, np.ndarray]:
@@ -210,11 +273,20 @@ MULTINOMIAL_COX_PATHS: dict[str, Workload] = {
     "cox-flchain": Real("flchain", eps=1e-3, model=COX),
 }
 
+COLD_DATA = {"text": Text(), "wide": Synthetic(500, 20_000, k=100, ar=0.6)}
+COLD: dict[str, Workload] = {
+    f"{data}-{loss}-{eps}": Cold(source, eps, Model(family, cold=True))
+    for data, source in COLD_DATA.items()
+    for loss, family in (("lasso", "gaussian"), ("logistic", "binomial"))
+    for eps in (0.1, 0.01, 0.001)
+}
+
 SETS = {
     "gaussian": PATHS,
     "glm": GLM_PATHS,
     "groups": GROUP_PATHS,
     "multinomial-cox": MULTINOMIAL_COX_PATHS,
+    "cold": COLD,
 }
 
 # The data of the whole jobs that is not one of the single paths'.
