@@ -2,8 +2,9 @@
 
 import lazy_loader as _lazy_loader
 
+from ._base import pickling as _pickling  # noqa: F401  (first, for the names in old pickles)
 from ._base.public import publish as _publish
-from ._paths import single as _single  # noqa: F401  (the core, and the names in old pickles)
+from ._paths import single as _single  # noqa: F401  (the core)
 
 __version__ = "0.2.0"
 

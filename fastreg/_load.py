@@ -19,12 +19,11 @@ from ._data.moments import Moments
 from ._families.outcome import Outcome
 from ._native import core
 from ._results.baseline import Baseline
-from ._results.descriptions import read_labels, read_outcomes, read_strings
+from ._results.descriptions import read_labels, read_markers, read_outcomes, read_strings
 from ._results.fits import Fit
 from ._results.paths import ElasticNetPath, ElasticNetPaths
 from ._results.points import FIT_FIELDS, PATH_FIELDS, Paths, Points
-from ._results.stored_markers import read_markers
-from ._results.stored_selection import read_cross_validation
+from ._results.selection import SEARCH, CrossValidation
 
 if TYPE_CHECKING:
     from .online._ridge import OnlineRidge
@@ -135,6 +134,41 @@ def _require_target_names(outcomes: list[Outcome], targets: tuple[int, ...]) -> 
     require(fit, "target_names must be a string per target")
 
 
+def _read_cross_validation(reader: Reader) -> CrossValidation:
+    best, best_1se = (_read_part(reader, name, "Fit") for name in ("best", "best_1se"))
+    models = [(fit._coef.shape, fit.family, np.shape(fit.alpha)) for fit in (best, best_1se)]
+    require(models[0] == models[1], "best and best_1se must be fits of one model")
+    targets, vectors = np.shape(best.alpha), best._coef.shape[:-1]
+    path = None if targets else _read_part(reader, "path", "ElasticNetPath")
+    if path is not None:
+        is_same = path[0]._coef.shape == best._coef.shape if len(path) else False
+        require(is_same and path.family == best.family, "path and best must be of one model")
+    metric: Any = reader.header.get("metric")
+    require(metric in core.METRICS, f"its metric, {metric!r}, is unknown")
+
+    alphas = reader.array("alphas", "f", (*targets, "L"))
+    for fit in best, best_1se:
+        is_on_grid = (alphas == np.asarray(fit.alpha)[..., None]).any(axis=-1).all()
+        require(is_on_grid, "the alpha of best or best_1se is not among alphas")
+    score = reader.array("score", "f", (*targets, "F", "L"))
+    require(score.size, "score has no folds")
+    mse = score if "mse" in best._outcome.traits.metrics else None
+    if "mse" in reader:
+        mse = reader.array("mse", "f", score.shape)
+    held_out = reader.array("held_out", "f", ("n", *vectors)) if "held_out" in reader else None
+    search = None
+    if "search" in reader:
+        table = reader.array("search", "f", (*targets, "C", SEARCH.itemsize // 8))
+        search = table.view(SEARCH)[..., 0]
+    r2, l1_ratio, relax = (reader.array(name, "f", targets) for name in ("r2", "l1_ratio", "relax"))
+    if not targets:
+        r2, l1_ratio, relax = r2.item(), l1_ratio.item(), relax.item()
+    return CrossValidation(
+        alphas, mse, best, best_1se, path, score=score, metric=metric, held_out=held_out, r2=r2,
+        l1_ratio=l1_ratio, relax=relax, search=search,
+    )  # fmt: skip
+
+
 def _read_baseline(reader: Reader) -> Baseline:
     fit = _read_part(reader, "fit", "Fit")
     require(
@@ -166,7 +200,12 @@ def _read_moments(reader: Reader) -> Moments:
     _require_covariances(xx, yx, yy)
     names = _read_names(reader, len(xx))
     markers = read_markers(reader.header.get("markers"), len(xx))
-    return Moments(count, weight, origin, offset, xx, yx, yy, one_target, names, markers)
+    targets, labels = (
+        read_strings(reader.header.get(key), len(yy), key, "target")
+        for key in ("target_names", "target_labels")
+    )
+    targets = targets or (labels and Labels(labels))
+    return Moments(count, weight, origin, offset, xx, yx, yy, one_target, names, markers, targets)
 
 
 def _require_covariances(xx: Floats, yx: Floats, yy: Floats) -> None:
@@ -291,7 +330,7 @@ _READERS: dict[str, Callable[[Reader], Any]] = {
     "Fit": _read_fit,
     "ElasticNetPath": _read_path,
     "ElasticNetPaths": _read_paths,
-    "CrossValidation": lambda reader: read_cross_validation(reader, _read_part),
+    "CrossValidation": _read_cross_validation,
     "Baseline": _read_baseline,
     "Moments": _read_moments,
     "OnlineRidge": _read_online,

@@ -42,7 +42,7 @@ LABELS = np.array(["b", "a", "c", "a", "b", "c"])
 TARGETS = pd.DataFrame(Y, columns=["u", "v"])
 TIMES = fastreg.Survival(y, [1, 1, 0, 1, 0, 1], ties="breslow")
 GRID = {"alphas": [9, 0.1, 0.03], "tol": 1e-12}
-# What the first release did not have. Only the first of them is still of format 1.
+# What the first release did not have. Only the first of them was saved in format 1.
 LATER_MAKERS = {
     "groups": lambda: fastreg.fit_paths(X, TARGETS, feature_groups=[7, 2, 7], **GRID),
     "offset": lambda: fastreg.fit(X, y, 0.3, offset=Y[:, 1]),

@@ -163,7 +163,6 @@ def test_a_file_cut_anywhere_is_named_as_truncated(tmp_path):
         ("path", {"alpha": [0.0, 1.0, 2.0]}, "alpha must fall"),
         ("paths", {"lengths": [7, -1]}, "lengths does not add up"),
         ("paths-unequal", {"n_features": [1, 3]}, "outside the features"),
-        ("cox", {"header": header_with("cox", version=1)}, "needs version 2"),
         ("cox", model_with("cox", family="novel"), "'novel', is unknown.*upgrade"),
         ("cox", model_with("cox", ties="exact"), "ties does not suit"),
         ("cox", model_with("cox", target_names=["a"]), "a string per target"),

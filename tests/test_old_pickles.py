@@ -16,7 +16,6 @@ import sklearn.exceptions
 from numpy.testing import assert_allclose, assert_equal
 
 import fastreg
-from fastreg._base import moved
 
 from . import pickled, released
 from .subprocesses import run_python
@@ -32,7 +31,6 @@ def unpickled(name):
 
 @pytest.mark.parametrize("name", RELEASED["cases"])
 def test_an_old_object_works_as_it_did(name):
-    """If a class gains an attribute, give it a default on the class or in `__setstate__`."""
     data, expected = RELEASED["cases"][name]
     result = pickle.loads(data)
     assert repr(result)
@@ -88,12 +86,8 @@ def test_old_names_of_classes_and_functions_lead_to_the_public_ones():
     assert issubclass(warning, sklearn.exceptions.ConvergenceWarning)
 
 
-def test_every_row_of_the_table_leads_somewhere():
-    for home in moved.MODULES.values():
-        importlib.import_module(f".{home}", "fastreg")
-    for old in moved.NAMES:
-        module, name = old.rsplit(".", 1)
-        assert unpickled(f"fastreg.{module}:{name}").__name__ == name
+def test_the_labels_of_an_old_figure_are_found():
+    assert unpickled("fastreg._plot:_Label").__name__ == "_Label"
 
 
 def test_other_names_are_still_missing():

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from .types import File
 
-VERSION = 3  # the newest that is read; a file states the oldest that can hold it
+VERSION = 3  # the one that is written, and the newest that is read
 
 Header = dict[str, Any]
 # A list holds the consecutive parts of one vector, which is written without being joined.
@@ -28,7 +28,7 @@ _KINDS = {"f": "64-bit floats", "i": "signed integers", "b": "booleans", "S": "b
 
 
 def write(file: File, header: Header, arrays: Arrays) -> None:
-    text = json.dumps({"format": "fastreg", "version": 1} | header)
+    text = json.dumps({"format": "fastreg", "version": VERSION} | header)
     with _writing(file) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, value in {"header": np.bytes_(text), **arrays}.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
@@ -134,8 +134,7 @@ class Reader:
         header: Any = parts.get(name) if isinstance(parts, dict) else None
         require(isinstance(header, dict), f"it has no part {name!r}")
         part = copy.copy(self)
-        part.header = header | {"version": self.header["version"]}
-        part._sizes, part._prefix = {}, f"{self._prefix}{name}/"
+        part.header, part._sizes, part._prefix = header, {}, f"{self._prefix}{name}/"
         return part
 
     def array(self, name: str, kind: str, *shapes: tuple[int | str, ...]) -> NDArray[Any]:

@@ -6,6 +6,8 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .pickling import Pickled, register
+
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 Booleans: TypeAlias = NDArray[np.bool_]
@@ -20,7 +22,7 @@ Names: TypeAlias = tuple[str, ...] | None  # or `Labels`
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
 
-class KeepsRows:
+class KeepsRows(Pickled):
     """Made of the caller's tables, it keeps what `paired` needs to pair its rows with others'."""
 
     _source: Any = None  # a `Source`, if any of those tables was a Dask collection
@@ -43,3 +45,6 @@ class PackedMatrix(KeepsRows):
 
 class Labels(tuple[str, ...]):
     """Column labels that are not all text, written out. They show the order, but are not names."""
+
+
+register(Labels=Labels)

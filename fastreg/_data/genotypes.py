@@ -21,6 +21,7 @@ from .._base.checks import (
 from .._base.labels import text_names
 from .._base.lazy import source_of
 from .._base.pairing import Samples, first_index, of_samples, paired
+from .._base.pickling import register
 from .._base.tables import feature_names
 from .._base.threads import split
 from .._base.types import Floats, Integers, MatrixLike, Names, PackedMatrix
@@ -71,12 +72,18 @@ class _Whole:
     def alleles(self) -> tuple[tuple[str, str], ...] | None:
         return self.fileset and (("", ""),) * self.covariates.shape[1] + self.fileset.bim.alleles
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        covariates = self.covariates, self.covariate_names
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"covariates": self.covariates, "covariate_names": self.covariate_names}
         if self.fileset is None:
-            return _Whole, (self.codes, *covariates, self.markers)
-        stamp = self.fileset.status, self.fileset.digest
-        return _reopened, (os.fspath(self.fileset.path), len(self.codes), *covariates, stamp)
+            return state | {"codes": self.codes, "markers": self.markers}
+        path, stamp = os.fspath(self.fileset.path), (self.fileset.status, self.fileset.digest)
+        return state | {"path": path, "n_markers": len(self.codes), "stamp": stamp}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(_mapped(**state) if "path" in state else _Whole(**state)))
+
+
+register(Whole=_Whole)
 
 
 class Genotypes(PackedMatrix):
@@ -248,8 +255,8 @@ class Genotypes(PackedMatrix):
         return Packed(self.shape, whole.codes, whole.covariates, whole.means, rows, columns)
 
 
-def _reopened(
-    path: str, n_markers: int, covariates: Floats, covariate_names: Names, stamp: Any = None
+def _mapped(
+    path: str, n_markers: int, covariates: Floats, covariate_names: Names, stamp: Any
 ) -> _Whole:
     from .plink import read_fileset
 

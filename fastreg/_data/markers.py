@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.pickling import register
 from .._base.types import Booleans, Floats, Integers
 
 if TYPE_CHECKING:
@@ -69,6 +70,9 @@ class Markers:
             sites = pd.DataFrame(self.sites.tolist(), columns=Site._fields).iloc[:, 1:5]
             table = sites.astype({"position": "Int64"}).join(table)
         return dict(table.set_axis(self.columns).reindex(columns).reset_index(drop=True))
+
+
+register(Markers=Markers, Site=Site)
 
 
 def as_sites(sites: list[Site]) -> NDArray[Any]:

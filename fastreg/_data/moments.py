@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import aligned, is_sparse, require_memory
-from .._base.labels import first_mismatch, held_names
+from .._base.labels import first_mismatch, held_names, text_names
 from .._base.stored import Stored
+from .._base.tables import feature_names
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._native import core
@@ -26,9 +27,6 @@ class Moments(Stored):
     fitting function in place of `X, y`.
     """
 
-    _kind = "Moments"
-    _markers: Markers | None = None  # of all columns, if the rows were `Genotypes`
-
     def __init__(
         self,
         count: int,
@@ -41,6 +39,7 @@ class Moments(Stored):
         one_target: bool,
         feature_names: Names,
         markers: Markers | None = None,
+        target_names: Names = None,
     ) -> None:
         self.count = count
         self.weight = weight
@@ -54,10 +53,11 @@ class Moments(Stored):
         self._yy = yy
         self._one_target = one_target
         self.feature_names = feature_names
-        self._markers = markers
+        self._markers = markers  # of all columns, if the rows were `Genotypes`
+        self._target_names = target_names  # or `Labels`
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({name: aligned(value) for name, value in state.items()})
+        super().__setstate__({name: aligned(value) for name, value in state.items()})
 
     @classmethod
     def from_data(cls, X: MatrixLike, y: Any, sample_weight: Any = None) -> Moments:
@@ -66,7 +66,14 @@ class Moments(Stored):
         moments = moments_of(data)
         if data.outcome.markers is not None:
             moments._markers = data.outcome.using(np.arange(data.X.shape[1])).markers
+        if not data.one_target:
+            moments._target_names = feature_names(y)
         return moments
+
+    @property
+    def target_names(self) -> Names:
+        """The names of the targets, from a frame."""
+        return text_names(self._target_names)
 
     @property
     def x_mean(self) -> Floats:
@@ -84,6 +91,11 @@ class Moments(Stored):
             raise ValueError(f"cannot add {other!r} to {self!r}: their shapes differ")
         if first_mismatch(held_names(self), held_names(other)) is not None:
             raise ValueError("cannot add Moments whose column names differ")
+        if first_mismatch(self._target_names, other._target_names) is not None:
+            raise ValueError(
+                "cannot add Moments whose target names differ: give every y the same columns in "
+                "the same order, or pass its to_numpy()"
+            )
         # Counting from the heavier part keeps a far-away light one from costing precision.
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.count:
@@ -104,6 +116,7 @@ class Moments(Stored):
             self._one_target and other._one_target,
             self.feature_names or other.feature_names or held_names(self) or held_names(other),
             pooled(heavy._markers, light._markers, added),
+            self.target_names or other.target_names or self._target_names or other._target_names,
         )
 
     def __radd__(self, other: int) -> Moments:
@@ -119,8 +132,9 @@ class Moments(Stored):
         return self.count, self._origin[means], self._offset[means], xx, yx, self._yy
 
     def _header(self) -> dict[str, Any]:
-        own = {} if self._markers is None else {"markers": self._markers.entry(), "version": 3}
-        return super()._header() | own
+        key = "target_names" if self.target_names else "target_labels"
+        own = {"markers": self._markers and self._markers.entry(), key: self._target_names}
+        return super()._header() | {key: value for key, value in own.items() if value}
 
     def _arrays(self) -> dict[str, Any]:
         targets = 0 if self._one_target else slice(None)
@@ -168,7 +182,8 @@ def moments_of(
         except FloatingPointError:
             data.require_finite()
             raise
-    return Moments(count, total, *arrays, data.one_target, data.feature_names)
+    names = data.feature_names, None, data.outcome.target_names
+    return Moments(count, total, *arrays, data.one_target, *names)
 
 
 def check_data_or_moments(

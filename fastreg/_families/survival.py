@@ -51,8 +51,6 @@ class Survival(KeepsRows):
     ties : "efron" or "breslow"
     """
 
-    _index: Any = None  # pandas's
-
     def __init__(
         self, time: Any, event: Any, *, start: Any = None, strata: Any = None, ties: str = "efron"
     ) -> None:
@@ -60,7 +58,7 @@ class Survival(KeepsRows):
         given = {"time": time, "event": event, "start": start, "strata": strata}
         time, event, start, strata = paired(given)
         self._source = source_of(functools.partial(Survival, ties=ties), given)
-        self._index = first_index(time, event, start, strata)
+        self._index: Any = first_index(time, event, start, strata)  # pandas's
         self.time = as_floats(time, "time").copy()
         if self.time.ndim != 1:
             raise ValueError(f"time must be 1-D, but its shape is {self.time.shape}")

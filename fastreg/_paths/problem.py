@@ -124,7 +124,8 @@ def _outcome_of(moments: Moments, options: Options) -> Outcome:
     if not family.is_squared_error:
         raise ValueError(f"{family} needs rows: Moments serve only squared error")
     n_vectors = shape_of(moments)[2] if family.has_tasks else None
-    return Outcome(family.name, n_vectors=n_vectors, markers=moments._markers)
+    names, markers = moments.target_names, moments._markers
+    return Outcome(family.name, n_vectors=n_vectors, target_names=names, markers=markers)
 
 
 def require_room_for_paths(n_paths: int, settings: Settings, options: Options) -> None:

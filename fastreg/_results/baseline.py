@@ -31,9 +31,6 @@ class Baseline(Stored):
     It keeps the fit and the hazard at each event time, but none of the training rows.
     """
 
-    _kind = "Baseline"
-    _resolution = 0.0  # see `are_tied`
-
     def __init__(
         self,
         fit: Any,
@@ -48,7 +45,7 @@ class Baseline(Stored):
         self._fit, self._centre, self._strata = fit, centre, strata
         # One entry for each event time, in order, stratum after stratum. They hold at η = centre.
         self._times, self._stratum, self._log_cumulative = times, stratum, log_cumulative
-        self._span, self._resolution = span, resolution
+        self._span, self._resolution = span, resolution  # see `are_tied`
 
     @property
     def feature_names(self) -> Names:
@@ -147,7 +144,7 @@ class Baseline(Stored):
         from .descriptions import write_labels
 
         strata = None if self._strata is None else write_labels(self._strata, "stratum")
-        return {"kind": self._kind, "version": 3, "strata": strata}
+        return {"kind": self._kind, "strata": strata}
 
     def _parts(self) -> dict[str, Stored]:
         return {"fit": self._fit}

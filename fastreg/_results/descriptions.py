@@ -1,4 +1,4 @@
-"""A result's family, classes and groups as entries of a file's header, and back.
+"""A result's family, classes, groups and markers as entries of a file's header, and back.
 
 docs/files.md defines the entries. Whatever is read is checked.
 """
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from .._base.archive import Header, require
 from .._base.checks import MAX_DIMENSION
 from .._base.types import Names
+from .._data.markers import TOLD_BY, Markers, Site, as_sites
 from .._families.outcome import BASELINE_NEEDS, Outcome
 from .._families.survival import TIES
 from .._families.table import FAMILIES
-from .stored_markers import read_markers
 
 _NUMPY_TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|(datetime|timedelta)64\[\w+\]")
 # NumPy pads every string to the longest. Past this many characters, classes stay objects.
@@ -25,18 +25,10 @@ _MOST_PADDED = 2**22
 
 
 def describe(outcomes: Sequence[Outcome]) -> Header:
-    """The header's entries. Format 1 can hold only squared error without an offset."""
     entries = [_entry(outcome) for outcome in outcomes]
     if all(entry == entries[0] for entry in entries):
         entries = entries[:1]
-    header: Header = {"models": entries} if any(entries) else {}
-    return header | {"version": _least_version(outcomes)}
-
-
-def _least_version(outcomes: Sequence[Outcome]) -> int:
-    if any(own.baseline_needs or own.markers for own in outcomes):
-        return 3
-    return 2 if any(not own.traits.is_plain or own.has_offset for own in outcomes) else 1
+    return {"models": entries} if any(entries) else {}
 
 
 def _entry(outcome: Outcome) -> Header:
@@ -84,8 +76,6 @@ def read_outcomes(header: Header, widths: Sequence[int] | NDArray[Any]) -> list[
     require(is_list, "models must have an entry for each path, or one for all")
     outcomes = list(map(_read_entry, entries, np.split(np.asarray(widths), len(entries))))
     require(len({own.family for own in outcomes}) == 1, "its models must be of one family")
-    version = _least_version(outcomes)
-    require(version <= header["version"], f"its model needs version {version}")
     return outcomes
 
 
@@ -162,3 +152,41 @@ def read_strings(strings: Any, counts: Any, name: str, per: str) -> Names:
     is_text = isinstance(strings, list) and all(isinstance(each, str) for each in strings)
     require(is_text and np.all(counts == len(strings)), f"{name} must be a string per {per}")
     return tuple(strings)
+
+
+def read_markers(entry: Any, n_features: int) -> Markers | None:
+    if entry is None:
+        return None
+    require(isinstance(entry, dict), "markers must be an object")
+    columns, covariates = (
+        _read_columns(entry, key, n_features) for key in ("columns", "covariates")
+    )
+    require(not np.isin(columns, covariates).any(), "a column of markers is a covariate too")
+    means: Any = entry.get("means")
+    are_counts = _is_list(means, float, int) and all(0 <= mean <= 2 for mean in means)
+    require(are_counts and len(means) == len(columns), "markers must have a mean from 0 to 2 each")
+    sites, origin = entry.get("sites"), entry.get("origin")
+    if sites is not None:
+        are_whole = _is_list(sites, list) and all(map(_is_site, sites)) and isinstance(origin, str)
+        require(are_whole and len(sites) == len(columns), "markers must have a whole site each")
+        sites = as_sites([Site(*site) for site in sites])
+    return Markers(columns, np.array(means, float), covariates, sites, origin)
+
+
+def _read_columns(entry: Header, key: str, n_features: int) -> Any:
+    values: Any = entry.get(key)
+    are_inside = _is_list(values, int) and all(0 <= value < n_features for value in values)
+    rise = are_inside and values == sorted(set(values))
+    require(rise, f"the {key} of markers must rise, within the features")
+    return np.array(values, np.int64)
+
+
+def _is_list(values: Any, *kinds: type) -> bool:
+    return isinstance(values, list) and all(type(value) in kinds for value in values)
+
+
+def _is_site(fields: list[Any]) -> bool:
+    if list(map(type, fields)) != list(Site.__annotations__.values()):
+        return False
+    site = Site(*fields)
+    return abs(site.position) < 2**53 and site.line >= 0 and site.told_by in TOLD_BY

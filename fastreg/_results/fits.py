@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import is_sparse
 from .._base.labels import held_names
+from .._base.pickling import register
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names, SparseArray
 from .._families.outcome import GAUSSIAN, Outcome
@@ -27,9 +28,11 @@ if TYPE_CHECKING:
 
     from .baseline import Baseline
 
+register(Outcome=Outcome)
+
 
 class OfFamily(Stored):
-    _outcome: Outcome = GAUSSIAN
+    _outcome: Outcome
 
     @property
     def family(self) -> str:
@@ -66,8 +69,6 @@ class Fit(OfFamily):
     the tolerance. `n_iter` counts sweeps and Newton steps. With K classes or tasks, `coef` is
     (K, p) and `intercept` (K,).
     """
-
-    _kind = "Fit"
 
     def __init__(
         self,

@@ -10,11 +10,12 @@ import numpy as np
 
 from .._base.checks import as_flag, as_number
 from .._base.labels import held_names, text_names
+from .._base.pickling import register
 from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
 from .._families.outcome import GAUSSIAN, Outcome
 from .fits import Fit, OfFamily, point_fit
-from .points import Paths, Points, field_of, padded_alphas, points_arrays, points_header
+from .points import Paths, Points, field_of, padded_alphas, points_arrays
 from .predictions import predict
 from .tables import (
     checked_index,
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
+register(Points=Points, Paths=Paths)
+
 
 def _per_alpha(field: str) -> Any:
     return cached_property(lambda path: path._points.records[field].copy())
@@ -39,8 +42,6 @@ class ElasticNetPath(OfFamily):
 
     With K classes or tasks, `coef` is (L, K, p), `intercept` (L, K) and `sparse_coef` (L, K·p).
     """
-
-    _kind = "ElasticNetPath"
 
     alphas: Floats = _per_alpha("alpha")
     gap: Floats = _per_alpha("gap")
@@ -193,9 +194,6 @@ class ElasticNetPath(OfFamily):
             raise KeyError(f"target must be one of the classes, not {target!r}")
         return classes.index(target), f"class {target}"
 
-    def _header(self) -> dict[str, Any]:
-        return super()._header() | points_header(self._points)
-
     def _arrays(self) -> dict[str, Any]:
         return points_arrays([self._points]) | {"n_features": np.int64(self._n_features)}
 
@@ -215,9 +213,6 @@ class ElasticNetPath(OfFamily):
 
 class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
     """Many paths, stored flat: a path becomes an object only when it is indexed."""
-
-    _kind = "ElasticNetPaths"
-    _outcomes: Sequence[Outcome] = (GAUSSIAN,)
 
     def __init__(
         self,
@@ -285,8 +280,7 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
         # The problems of a batch are not targets, whatever their y was called.
         keeps_names = len(self._outcomes) == 1 or self._outcome.n_vectors
         outcomes = [o if keeps_names else o._replace(target_names=None) for o in self._outcomes]
-        header |= labels_entry(self._names) | describe(outcomes)
-        return header | points_header(self._blocks[0].points)
+        return header | labels_entry(self._names) | describe(outcomes)
 
     def _arrays(self) -> dict[str, Any]:
         return points_arrays([block.points for block in self._blocks]) | {

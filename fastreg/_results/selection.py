@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import as_choice, as_number
 from .._base.labels import NamesAttribute
+from .._base.pickling import Pickled
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, Names, SparseArray
 from .._native.core import mean_and_standard_error
@@ -40,6 +42,7 @@ def as_loss(score: Floats, metric: str) -> Floats:
     return np.fmin(-score if metric in MAXIMISED else score, np.inf)
 
 
+@dataclass(eq=False, repr=False)
 class CrossValidation(Stored):
     """Held-out scores along a grid, and the fits to all rows at the two usual choices of alpha.
 
@@ -63,8 +66,12 @@ class CrossValidation(Stored):
         The winning combination, and a record of each one's best `alpha` and `score`.
     """
 
-    _kind = "CrossValidation"
-
+    alphas: Floats
+    mse: Any
+    best: Fit
+    best_1se: Fit
+    path: ElasticNetPath | None
+    score: Any = None
     metric: str = "deviance"
     held_out: Floats | None = None
     r2: Any = np.nan
@@ -72,41 +79,14 @@ class CrossValidation(Stored):
     relax: Any = np.nan
     search: NDArray[Any] | None = None
 
-    def __init__(
-        self,
-        alphas: Floats,
-        mse: Floats | None,
-        best: Fit,
-        best_1se: Fit,
-        path: ElasticNetPath | None,
-        *,
-        score: Floats | None = None,
-        metric: str = "deviance",
-        held_out: Floats | None = None,
-        r2: Any = np.nan,
-        l1_ratio: Any = np.nan,
-        relax: Any = np.nan,
-        search: NDArray[Any] | None = None,
-    ) -> None:
-        self.alphas = alphas
-        self.mse: Any = mse
-        self.mse_mean: Any
-        self.mse_se: Any
-        self.mse_mean, self.mse_se = (None, None) if mse is None else mean_and_standard_error(mse)
-        if score is not None and score is not mse:
-            self.score = score
-            self.score_mean, self.score_se = mean_and_standard_error(score)
-        self.metric, self.held_out, self.r2 = metric, held_out, r2
-        self.l1_ratio, self.relax, self.search = l1_ratio, relax, search
-        self.best = best
-        self.best_1se = best_1se
-        self.alpha_min = best.alpha
-        self.alpha_1se = best_1se.alpha
-        self.path = path
-
-    score: Any = cached_property(lambda self: self.mse)
-    score_mean: Any = cached_property(lambda self: self.mse_mean)
-    score_se: Any = cached_property(lambda self: self.mse_se)
+    def __post_init__(self) -> None:
+        self.score = self.mse if self.score is None else self.score
+        of_score: Any = mean_and_standard_error(self.score)
+        of_mse: Any = of_score if self.mse is self.score else (None, None)
+        if self.mse is not None and self.mse is not self.score:
+            of_mse = mean_and_standard_error(self.mse)
+        (self.score_mean, self.score_se), (self.mse_mean, self.mse_se) = of_score, of_mse
+        self.alpha_min, self.alpha_1se = self.best.alpha, self.best_1se.alpha
 
     @property
     def family(self) -> str:
@@ -218,22 +198,16 @@ class CrossValidation(Stored):
         return f"CrossValidation({sizes}, {choices})"
 
 
-class Stability:
+class Stability(Pickled):
     """`frequency[i, j]` is the share of half-samples in which column j is non-zero at alphas[i]."""
 
     feature_names = NamesAttribute()
-    # The mean number of penalised columns that a half-sample selects anywhere on the grid, and the
-    # number of all. Results pickled by earlier releases lack them.
-    _sizes: tuple[float, int] | None = None
 
     def __init__(
-        self,
-        alphas: Floats,
-        frequency: SparseArray,
-        feature_names: Names,
-        sizes: tuple[float, int] | None = None,
+        self, alphas: Floats, frequency: SparseArray, feature_names: Names, sizes: tuple[float, int]
     ) -> None:
-        self._sizes = sizes
+        """`sizes` are the q and p of `expected_false`."""
+        self._sizes: tuple[float, int] | None = sizes
         self.alphas = alphas
         self._frequency = frequency
         self.feature_names = feature_names
@@ -241,13 +215,6 @@ class Stability:
     @cached_property
     def frequency(self) -> Floats:
         return np.asarray(self._frequency.toarray())
-
-    @cached_property
-    def _frequency(self) -> SparseArray:
-        """Earlier releases pickled only the dense table."""
-        from scipy.sparse import csr_array
-
-        return csr_array(self.frequency)
 
     def selected(self, threshold: float) -> Integers:
         """The numbers of the columns whose frequency reaches `threshold` at some alpha."""

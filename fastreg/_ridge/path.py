@@ -11,11 +11,13 @@ import numpy as np
 from .._base.checks import as_floats, as_number, require_finite, require_memory
 from .._base.fixed import Fixed
 from .._base.labels import text_names
+from .._base.pickling import Pickled, register
 from .._base.threads import blas_limit
 from .._base.types import Floats, MatrixLike
 from .._results.fits import Fit
 from .._results.predictions import new_predictions
 from .._results.tables import checked_index, feature_table, printed_rows
+from . import spectrum, tall, wide
 from .fit import make_fit
 from .loo import relative_removal
 from .spectrum import Decomposition
@@ -26,8 +28,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
+register(Decomposition=Decomposition, Spectrum=spectrum.Spectrum, times=spectrum._times)
+register(expand=wide._expand, expand_parts=wide._expand_parts, times_blocks=wide._times_blocks)
+register(gram_rounding=tall._gram_rounding)
 
-class SpectralPath(Fixed):
+
+class SpectralPath(Fixed, Pickled):
     """Fits that weigh the same components differently. Several targets add a leading axis."""
 
     def __init__(self, standard: Standard, decomposition: Decomposition) -> None:

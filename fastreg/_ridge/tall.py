@@ -63,7 +63,7 @@ class TallForm:
             totals,
             moments._one_target,
             held_names(moments),
-            data.outcome.target_names if isinstance(data, Data) else None,
+            data.outcome.target_names if isinstance(data, Data) else data.target_names,
             moments._markers,
         )
         self._free = free = options.free(multipliers > 0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.checks import as_new_rows, is_sparse, require_memory
 from .._base.fixed import Fixed
+from .._base.pickling import Pickled, register
 from .._base.threads import split
 from .._base.types import Floats, Matrix, MatrixLike
 from .._results.fits import Fit
@@ -67,7 +68,10 @@ class Components:
         return BiasVariance(kept.sum(axis=1), bias2, variance, noise_var)
 
 
-class Posterior(Fixed):
+register(Components=Components, Standard=Standard)
+
+
+class Posterior(Fixed, Pickled):
     """A normal distribution of the coefficients. The intercept's prior is flat."""
 
     def __init__(self, components: Components, fit: Fit, alpha: float, noise_var: Any) -> None:
@@ -105,7 +109,7 @@ class Posterior(Fixed):
         return f"Posterior(alpha={self._alpha:.6g}, {self.mean.shape[-1]} features)"
 
 
-class BiasVariance:
+class BiasVariance(Pickled):
     """For each penalty, `bias2`, `variance` and their sum with the noise's variance, `error`."""
 
     def __init__(self, df: Floats, bias2: Floats, variance: Floats, noise_var: float) -> None:

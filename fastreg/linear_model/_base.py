@@ -28,6 +28,7 @@ from .._base.checks import (
 from .._base.labels import by_label, encode_labels
 from .._base.lazy import computed_together
 from .._base.missing_calls import require_no_marks
+from .._base.pickling import Pickled
 from .._base.tables import as_narwhals, feature_names, is_table
 from .._base.types import Floats, Labels, Matrix, MatrixLike, Names
 from .._paths.settings import as_bounds
@@ -37,7 +38,7 @@ from ._sklearn import check_params
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
-class ScoresTogether:
+class ScoresTogether(Pickled):
     """Makes `score` compute Dask collections in one graph, as `fit` does."""
 
     def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Any:

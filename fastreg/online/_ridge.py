@@ -24,6 +24,7 @@ from .._base.checks import (
 from .._base.fixed import Fixed
 from .._base.labels import held_names, text_names
 from .._base.pairing import paired
+from .._base.pickling import register
 from .._base.stored import Stored
 from .._base.threads import split
 from .._base.types import Floats, MatrixLike, Names
@@ -63,14 +64,15 @@ class Summary:
         return Summary(*arrays, self.count, self.weight, self.peak_weight)
 
 
+register(Summary=Summary)
+
+
 class OnlineRidge(Fixed, Stored):
     """`fit_ridge` on the rows added so far, at O(p²) for each row and in O(p²) memory.
 
     With `forget` below 1, a row's weight is multiplied by that for each later row, and `alpha`
     does not decay. Reading the fit after a change then costs O(p³), and `remove` is refused.
     """
-
-    _kind = "OnlineRidge"
 
     def __init__(
         self,

@@ -12,6 +12,7 @@ import numpy as np
 from .._base.checks import as_count, as_flag, as_floats, as_number, is_sparse, require_memory
 from .._base.labels import text_names
 from .._base.pairing import first_index, paired
+from .._base.pickling import Pickled
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats, MatrixLike, Names
 from .._data.data import check_data, require_one_target
@@ -46,7 +47,7 @@ _MOST_WINDOWS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RollingRidge:
+class RollingRidge(Pickled):
     """A fit per row. `coef[t]` and `intercept[t]` come from the window that ends at row t, and
     `prediction[t]` from the one that ends at `t - horizon`. They are NaN where there is none.
     """
@@ -55,7 +56,7 @@ class RollingRidge:
     intercept: Floats
     prediction: Floats
     feature_names: Names
-    _index: Any = None
+    _index: Any
 
     def to_frame(self) -> DataFrame:
         """A pandas table with a row per row of X: the scalars, then a column per feature."""

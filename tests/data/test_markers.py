@@ -258,11 +258,6 @@ def test_damaged_markers_are_refused(fit, damage):
         fastreg.load(edited(fit, lambda header: header["models"][0]["markers"].update(damage)))
 
 
-def test_older_readers_refuse_the_file(fit):
-    with pytest.raises(ValueError, match="needs version 3"):
-        fastreg.load(edited(fit, lambda header: header.update(version=2)))
-
-
 def test_filesets_that_plink_wrote():
     """PLINK 1.9 wrote `one` from `tiny`, by --keep, --extract and --make-bed."""
     folder = Path(__file__).parent / "plink"

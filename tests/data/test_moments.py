@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastreg import ConvergenceWarning, Moments, fit, fit_path
+from fastreg import ConvergenceWarning, Moments, fit, fit_path, fit_paths, fit_ridge
 
 from ..oracle import (
     LAYOUTS,
@@ -21,6 +21,7 @@ from ..oracle import (
     seeds,
     with_targets,
 )
+from ..test_saving import reloaded
 
 
 def moments_of(problem, storage="dense"):
@@ -140,3 +141,16 @@ def test_moments_warn_where_only_rows_could_certify():
         rough = problem.call(fit, 0.1, storage="moments")
     best = problem.call(fit, 0.1)
     assert problem.profiled(rough.coef, 0.1) - problem.profiled(best.coef, 0.1) <= rough.gap
+
+
+@pytest.mark.parametrize("columns", [["u", "v"], [0, 1]])
+@pytest.mark.parametrize("copy", [reloaded, lambda own: pickle.loads(pickle.dumps(own))])
+def test_targets_in_another_order_are_not_added(columns, copy):
+    X, Y = np.split(np.random.default_rng(0).normal(size=(9, 5)), [3], axis=1)
+    frame = pd.DataFrame(Y, columns=columns)
+    total = copy(Moments.from_data(X, Y) + Moments.from_data(X, frame))
+    assert total.target_names == (("u", "v") if "u" in columns else None)
+    assert fit_ridge(total).target_names == fit_paths(total).target_names == total.target_names
+    assert_allclose((total + Moments.from_data(X, frame)).y_mean, Y.mean(axis=0))
+    with pytest.raises(ValueError, match="target names differ: give every y the same columns"):
+        total + Moments.from_data(X, frame.iloc[:, ::-1])

@@ -167,7 +167,7 @@ def test_other_labels_fix_the_order_but_are_not_names(model, labels):
     frame = pd.DataFrame(X, columns=pd.Index(labels, tupleize_cols=False))
     results = [model(frame, y)]
     results.append(pickle.loads(pickle.dumps(results[0])))
-    if hasattr(results[0], "_kind"):
+    if hasattr(results[0], "save"):
         results[0].save(file := io.BytesIO())
         results.append(fastreg.load(io.BytesIO(file.getvalue())))
     for result in results:

@@ -15,6 +15,7 @@ from fastreg.linear_model import ElasticNetCV
 
 from ..cluster import local_client
 from ..oracle import LAYOUTS, each_layout
+from ..test_old_pickles import RELEASED
 
 each_ratio = pytest.mark.parametrize("l1_ratio", [0, 0.05, 0.5, 1])
 
@@ -192,7 +193,7 @@ def test_expected_false_counts_penalised_columns_selected_anywhere():
     assert result.expected_false(0.75) == pytest.approx(q**2 / (0.5 * 68))
     with pytest.raises(ValueError, match=r"threshold must be above 0\.5"):
         result.expected_false(0.5)
-    del result._sizes  # as an earlier release pickled it
+    result = pickle.loads(RELEASED["cases"]["stability"][0])  # which lacks q
     with pytest.raises(ValueError, match="run stability_selection again"):
         result.expected_false(0.9)
 
