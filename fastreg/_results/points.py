@@ -85,10 +85,6 @@ def field_of(blocks: list[Paths], name: str) -> NDArray[Any]:
     return np.concatenate([block.points.records[name] for block in blocks])
 
 
-def points_header(points: Points) -> dict[str, Any]:
-    return {} if points.variances is None else {"version": 3}
-
-
 def points_arrays(parts: list[Points]) -> dict[str, Any]:
     fields = [*PATH_FIELDS, "n_nonzero"]
     arrays: dict[str, Any] = {field: [own.records[field] for own in parts] for field in fields}
