@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from .._base.tables import feature_names
 from .._base.types import Booleans, Floats, Names
+from .._native import core
 from .family import Family
 from .table import FAMILIES
 
@@ -27,6 +28,9 @@ class Outcome(NamedTuple):
     def using(self, columns: Any) -> "Outcome":
         """That of a model of genotypes with these non-zero columns, which rise without repeats."""
         return self._replace(markers=self.markers._markers_at(columns))
+
+    def loss_on(self, y: Any, weights: Floats) -> core.RowLoss:
+        return core.RowLoss(self.loss, self.traits.parameter, y, weights, self.n_vectors or 1)
 
     @property
     def group_names(self) -> list[str]:

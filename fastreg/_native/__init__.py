@@ -1,1 +1,1 @@
-"""Floor 0: the compiled core. `core` calls `solver`, which calls `columns`."""
+"""Floor 0: the compiled core. `core` calls `solver`, which calls `losses` and `columns`."""

@@ -7,13 +7,13 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from . cimport columns as storage
+from . cimport columns as storage, solver
 from .columns cimport (
     LARGEST, Compressed, Covariance, Dataset, Host, Pool, Source, Target, Weighting, allocate,
     allocate_zeros, choose_rows, doubles, integers, open_targets, prepare, publish_counts,
     read_column, release, report, reserve, select_target, simd, spend,
 )
-from .losses cimport loss_named
+from .losses cimport IDENTITY, LOGIT, SOFTMAX, DualPoint, Link, Loss, Response, loss_named, mean_at
 from .solver cimport (
     ALL_SCALES, FIXED, SMALL_SCALES, Output, PathOptions, Point, Solution, Solver, advance_path,
     begin_path, describe_path, deviance_at, fit_null, gap_of, link, mean_squared_error,
@@ -33,12 +33,16 @@ include "core_src/runs.pxi"
 include "core_src/moments.pxi"
 include "core_src/values.pxi"
 include "core_src/metrics.pxi"
+include "core_src/row_loss.pxi"
 include "core_src/walks.pxi"
 include "core_src/summaries.pxi"
 
 costs = types.SimpleNamespace(
     BLAS_WORK=BLAS_WORK, THREADED_ENTRIES=THREADED_ENTRIES,
     LEAST_PART_ROWS=LEAST_PART_ROWS, MOST_PARTS=MOST_PARTS)
+margins = types.SimpleNamespace(
+    ALPHA_MAX_ROUNDING=solver.ALPHA_MAX_ROUNDING, LONGEST_MOVE=solver.LONGEST_MOVE,
+    RESTLESS_MOVE=solver.RESTLESS_MOVE, SEPARATED_GAIN=solver.SEPARATED_GAIN)
 
 POINT = np.dtype([("alpha", "f8"), ("intercept", "f8"), ("gap", "f8"), ("r2", "f8"),
                   ("n_iter", "i8"), ("n_nonzero", "i8"), ("converged", "?"), ("separated", "?")])
@@ -205,3 +209,10 @@ def prefers_gram(double n, double p, double entries, double solves):
 
 def defers_gram(double n, double p, double solves):
     return storage.defers_gram(n, p, solves)
+
+
+def default_grid(settings, double l1_top, bint is_tall):
+    """The grid before any lengthening, given alpha_max * l1_ratio."""
+    cdef PathOptions options = path_options(settings)
+    cdef solver.Grid grid = solver.log_grid(&options, l1_top, is_tall)
+    return grid.top * np.exp(np.arange(grid.length) * grid.log_step)

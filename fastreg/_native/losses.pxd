@@ -33,6 +33,10 @@ cdef struct DualPoint:
     const double* residual
 
 
+cdef enum Link:
+    NO_MEAN, IDENTITY, LOG, LOGIT, SOFTMAX
+
+
 cdef struct Loss:
     # Allocate, and guess the null fit's intercepts. Return whether y is such that none is finite.
     int (*open)(Response* d, double* intercepts) except -1 nogil
@@ -50,6 +54,7 @@ cdef struct Loss:
     # For K > 1, write the intercepts' Hessian, made regular, over the zero rows of a lower triangle.
     int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
 
+    Link link
     bint has_counts  # whose variance is the curvature, and may span many decades
     bint ignores_constant  # added to all of η, so that there is no intercept
     bint ignores_common  # added to all K values of any row, so that solutions can tie
@@ -58,3 +63,6 @@ cdef struct Loss:
 cdef double ABSENT_INTERCEPT
 
 cdef const Loss* loss_named(str name) except? NULL
+# The mean of y, written to `mean` unless it is η itself.
+cdef const double* mean_at(Link link, const double* eta, Py_ssize_t n, Py_ssize_t K,
+                           double* mean) noexcept nogil

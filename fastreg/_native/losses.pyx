@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, exp, fabs, log, sqrt
 from libc.string cimport memcpy, memset
 
-from .columns cimport allocate_zeros, reserve, simd
+from .columns cimport add_multiple, allocate_zeros, reserve, simd
 
 # The mean that stands in for 0, where a training fold lacks a class or has only zero counts.
 cdef double ABSENT_MEAN = 1e-5
@@ -24,12 +24,7 @@ cdef const Loss* loss_named(str name) except? NULL:
     return <const Loss*> <size_t> LOSSES[name] if name else NULL
 
 
-cdef inline void add_multiple(const double* x, double scale, Py_ssize_t n,
-                              double* out) noexcept nogil:
-    scale = -scale
-    simd.subtract(&x, 1, &scale, n, out)
-
-
+include "losses_src/links.pxi"
 include "losses_src/entropy.pxi"
 include "losses_src/binomial.pxi"
 include "losses_src/poisson.pxi"

@@ -28,6 +28,12 @@ cdef struct PathOptions:
     const int* groups  # the terms of the penalty, rising from 0; NULL: each column is its own
 
 
+cdef struct Grid:
+    const double* alphas  # NULL: log-spaced
+    Py_ssize_t length
+    double top, log_step
+
+
 cdef struct Solution:  # the non-zeros, in rising order of column
     const int* columns
     const double* values
@@ -87,3 +93,7 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil
 cdef int link(Solver* s, const Solution* solution, double* out) except -1 nogil
 cdef double deviance_at(Solver* s, const double* eta) except? -1 nogil
 cdef double mean_squared_error(Solver* s, const Solution* solution) except -1 nogil
+
+# Rules that a solver over chunks of rows follows too.
+cdef double ALPHA_MAX_ROUNDING, LONGEST_MOVE, RESTLESS_MOVE, SEPARATED_GAIN
+cdef Grid log_grid(const PathOptions* options, double l1_top, bint is_tall) noexcept nogil

@@ -57,13 +57,9 @@ def total_deviance(data: Data, targets: range, means: Floats) -> Floats:
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     if family.is_squared_error:
         return (weights @ (Y - means) ** 2).reshape(len(targets), -1).sum(axis=1)
-    from scipy.special import kl_div
-
-    Y = np.arange(means.shape[1]) == Y if family.has_vectors else Y
-    losses = kl_div(Y, np.maximum(means, np.finfo(float).tiny))
-    if family.has_classes and not family.has_vectors:
-        losses += kl_div(1 - Y, np.maximum(1 - means, np.finfo(float).epsneg))
-    return 2 * (weights @ losses).reshape(len(targets), -1).sum(axis=1)
+    etas = family.link.eta(means).T.reshape(len(targets), 1, -1)
+    losses = (data.outcome.loss_on(y, weights) for y in Y.T)
+    return np.array([loss.scores(eta)[0, 0] for loss, eta in zip(losses, etas, strict=True)])
 
 
 def _mean(data: Data, eta: Floats) -> Floats:

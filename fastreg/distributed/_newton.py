@@ -13,17 +13,16 @@ import numpy as np
 
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats
+from .._native import core
 from ._model import EPSILON, Model, Point
 from ._sums import Request, Sums
 
 # An anchor serves the points whose η is within this root mean square of its own. After the first
 # rounds, which settle most problems, that shrinks by a factor in each.
 _RADIUS, _EASY_ROUNDS, _SHRINK = 0.3, 2, 4
-# Newton steps towards an optimum shrink. Where there is none they go on moving some η by about 1,
-# and are stopped once they gain this share of the null loss.
-_RESTLESS_MOVE, _SEPARATED_GAIN = 0.25, 1e-8
+_RESTLESS_MOVE = core.margins.RESTLESS_MOVE  # steps that stay this long are going to no optimum
 _LONG_STEP = 4  # tried beside such a step, to get there in fewer passes
-_RUNGS, _LONGEST_MOVE = 8, 8  # a line search's lengths, and how far its shortest may move any η
+_RUNGS = 8  # the lengths of a line search
 _PATIENCE = 4  # rounds without progress
 
 
@@ -67,12 +66,13 @@ class Newton:
     """The problems of one set of training rows, which leaves out the fold `held_out`."""
 
     def __init__(
-        self, model: Model, held_out: int | None, mean_y: float, tol: float, max_iter: int
+        self, model: Model, held_out: int | None, loss: core.RowLoss, tol: float, max_iter: int
     ) -> None:
+        """`loss` is on a summary of y, with weights that sum to 1."""
         self.model, self.held_out, self.tol, self.max_iter = model, held_out, tol, max_iter
-        self.slack = EPSILON * mean_y
-        # Of the terms that cancel in the loss.
-        self.resolution = 16 * EPSILON * mean_y * (1 + abs(np.log(mean_y or 1)))
+        self.loss, self.resolution = loss, 16 * EPSILON * loss.magnitude
+        curvature = loss.curvatures(np.full((1, loss.n), loss.intercept)).min()
+        self.slack = EPSILON * loss.unit * curvature
         self.null_loss = self.null_objective = 0.0
         self.is_separated = False  # by the unpenalised columns
         self.anchors: list[Anchor] = []
@@ -157,7 +157,7 @@ class Newton:
                 self.known.append(point)
             else:
                 results.setdefault(trial.problem, []).append(
-                    (trial, point, divergences[i], sums.move[i])
+                    (trial, point, divergences[i], sums.move[i] / self.loss.unit)
                 )
         for problem, own in results.items():
             self._advance(problem, own)
@@ -194,7 +194,7 @@ class Newton:
         gain, allowed = before - problem.objective, self.tol * self.null_objective
         is_restless = not move < _RESTLESS_MOVE
         may_run_off = self.is_separated or not problem.alpha
-        is_spent = gain <= max(_SEPARATED_GAIN * self.null_loss, allowed / 100)
+        is_spent = gain <= max(core.margins.SEPARATED_GAIN * self.null_loss, allowed / 100)
         is_spent |= problem.best.loss <= self.tol * self.null_loss
         is_full = is_accepted and trial.length >= 1
         runs_off = may_run_off and is_restless and is_full and is_fresh
@@ -210,18 +210,19 @@ class Newton:
             problem.lengths = (1.0, _LONG_STEP) if runs_off else (1.0,)
         else:  # a whole line search goes into the next pass
             least = trial.length / 8 if is_accepted else min(problem.lengths) / 64
-            least = min(least, np.fmax(_LONGEST_MOVE / (1 + move), least / 1e4))
+            least = min(least, np.fmax(core.margins.LONGEST_MOVE / (1 + move), least / 1e4))
             problem.lengths = tuple(np.geomspace(1, max(least, 1e-300), _RUNGS).tolist())
         is_settled = self.is_converged(problem) and (problem.alpha or move < problem.largest_move)
         is_stuck = problem.stalls >= _PATIENCE or problem.n_iter >= self.max_iter
         problem.is_done = bool(is_settled or problem.is_separated or is_stuck)
 
     def _distances(self, points: Floats, coef: Floats) -> Floats:
-        """The root mean squares of the differences in η."""
+        """The root mean squares of the differences in η, in the loss's unit."""
         differences, moments = points - coef, self.model.moments
         slopes = differences[:, :-1]
         squares = ((slopes @ moments._xx) * slopes).sum(axis=1).clip(0)
-        return np.sqrt(squares + (slopes @ self.model.means + differences[:, -1]) ** 2)
+        shifts = slopes @ self.model.means + differences[:, -1]
+        return np.sqrt(squares + shifts**2) / self.loss.unit
 
     def nearest(self, coef: Floats) -> Anchor:
         places = np.array([anchor.coef for anchor in self.anchors])

@@ -1,4 +1,4 @@
-"""Binomial and Poisson paths over chunks of rows, for all rows and each fold in the same passes.
+"""A loss's paths over chunks of rows, for all rows and each fold in the same passes.
 
 One pass surveys the rows and samples them. The null fits follow, then the paths, which start from
 the sample's, and then the unpenalised refits that `relax` needs. `_newton` takes the steps.
@@ -38,8 +38,6 @@ _LARGE_MEAN = 3  # standard deviations. Such a column is mostly stored, so centr
 _NULL_MOVE = 1e-5  # of a null fit's last step. Its square is the error in alpha_max
 _NULL_POINTS = 2  # that stay known: the intercept alone, and the null fit
 _GUESS_TOL, _GUESS_STEPS = 1e-6, 100
-# As in the core.
-_ABSENT_MEAN, _RIDGE_GRID_RATIO, _ALPHA_MAX_ROUNDING = 1e-5, 1e-3, 1e-12
 
 
 class Path(NamedTuple):
@@ -78,21 +76,15 @@ class Passes:
         is_large = abs(whole.x_mean) > _LARGE_MEAN * np.sqrt(whole._xx.diagonal().clip(0))
         self.origin = np.where(is_large & self.settings.fit_intercept, whole.x_mean, 0.0)
         numbers = {label: number for number, label in enumerate(labels)}
-        self.reader = Reader(
-            folding.rows_by_fold, numbers, self.origin, outcome.classes, found.checksums
-        )
+        self.reader = Reader(folding.rows_by_fold, numbers, self.origin, outcome, found.checksums)
         X, y, offset, weights = found.sample
         self._sample = Data(
             as_matrix(X), coded(y, outcome.classes)[:, None], weights, None,
             True, outcome, offset[:, None],
         )  # fmt: skip
 
-        self._sums = np.zeros((len(labels), 2))  # of y, and of 1 - y, in each fold
-        for (label, value), weight in found.outcomes.items():
-            (number,) = coded(np.array([value], object), outcome.classes)
-            self._sums[numbers[label]] += weight * number, weight * (1 - number)
         held_out = [None, *range(len(labels))] if len(labels) > 1 else [None]
-        self.fits = [self._newton(fold) for fold in held_out]
+        self.fits = [self._newton(fold, found) for fold in held_out]
         size = len(self.fits) * (chunks.n_features + 1) ** 2
         require_memory(8 * size, "a few Hessians for each fold", "use fewer folds or columns")
         self._most_anchors = max(_HESSIAN_VALUES // size, 2)
@@ -101,16 +93,16 @@ class Passes:
         self._fit_nulls()
 
     def grid(self, l1_ratio: float, *, for_selection: bool = False) -> Floats:
-        alphas, eps = self.settings.alphas, self.options.eps
-        if not isinstance(alphas, int):
-            return alphas
-        factors, top = self.settings.column_factors, self._l1_max(self.fits[0])
+        settings, factors = self.settings._replace(l1_ratio=l1_ratio), self.settings.column_factors
+        if not isinstance(settings.alphas, int):
+            return settings.alphas
         n_features = self.chunks.n_features if factors is None else np.isfinite(factors).sum()
-        eps = eps or (1e-3 if self.moments.count >= n_features else 1e-2)
-        if self.settings.has_default_grid and alphas > 1:
-            eps /= self._lengthening(l1_ratio, for_selection)
-        top = min(top / (l1_ratio or _RIDGE_GRID_RATIO), 1e300) if top else 1.0
-        return np.asarray(top * np.exp(np.arange(alphas) * np.log(eps) / max(alphas - 1, 1)))
+        grid = core.default_grid(
+            settings, self._l1_max(self.fits[0]), self.moments.count >= n_features
+        )
+        if settings.has_default_grid and len(grid) > 1:
+            grid /= np.geomspace(1, self._lengthening(l1_ratio, for_selection), len(grid))
+        return grid
 
     def release(self, l1_ratio: float, alpha: float) -> float:
         """Where the sample lets go of the columns on a small scale that `alpha` holds back."""
@@ -175,19 +167,18 @@ class Passes:
         if deviance is not None:
             records["r2"] = _explained(self.fits[0], deviance / 2)
         points = Points(records, slopes.nonzero()[1].astype(np.int32), slopes[slopes != 0])
-        return points._replace(variances=model.scales**2 if self.settings.standardize else None)
+        variances = model.scales[points.columns] ** 2
+        return points._replace(variances=variances if self.settings.standardize else None)
 
-    def _newton(self, fold: int | None) -> Newton:
+    def _newton(self, fold: int | None, found: Survey) -> Newton:
         moments: Any = self.moments if fold is None else self.folds.split(fold)[0].moments
         model = Model(moments, self.origin, self.options, self.settings)
-        mean = self._means(fold)[0]
-        return Newton(model, fold, mean, float(self.options.tol), self.settings.max_iter)
-
-    def _means(self, held_out: int | None) -> tuple[float, float]:
-        """Of y and, where that is a probability, of 1 - y: their ratio is exp(η)."""
-        trains = np.arange(len(self._sums)) != held_out
-        mean, rest = self._sums[trains].sum(axis=0) / self.fold_weights[trains].sum()
-        return mean, rest if self.settings.outcome.classes is not None else 1.0
+        outcome, numbers = self.settings.outcome, self.reader.folds
+        trained = [key for key in found.outcomes if numbers[key[0]] != fold]
+        y = np.fromiter((value for _, value in trained), object)
+        weights = np.array([found.outcomes[key] for key in trained])
+        loss = outcome.loss_on(coded(y, outcome.classes), weights / weights.sum())
+        return Newton(model, fold, loss, float(self.options.tol), self.settings.max_iter)
 
     def _fit_nulls(self) -> None:
         """Fit the intercept alone, to which r2 refers, and with it the unpenalised columns."""
@@ -204,14 +195,13 @@ class Passes:
             guesses = np.vstack([guesses, self._guesses(options, top)])
 
         def with_intercept(fit: Newton) -> Floats:
-            mean, rest = (value or _ABSENT_MEAN for value in self._means(fit.held_out))
-            link = np.log(mean) - np.log(rest) - fit.model.moments.y_mean
+            link = fit.loss.intercept - fit.model.moments.y_mean
             return np.vstack([np.append(np.zeros(p), link * fit.model.fit_intercept), guesses])
 
         self._evaluate(with_intercept)
         plains = {}
         for fit in self.fits:
-            if fit.model.fit_intercept and not all(self._means(fit.held_out)):
+            if fit.model.fit_intercept and fit.loss.is_degenerate:
                 # A fold that lacks a class has no optimum, and nothing to explain.
                 null = Problem(0, nothing, fit.known[0], 0, dual=np.zeros(p + 1), is_done=True)
                 self._nulls[fit] = plains[fit] = null
@@ -262,7 +252,8 @@ class Passes:
 
     def _pose_path(self, fit: Newton, alphas: Floats) -> list[Problem]:
         """Above alpha_max the null fit stands, and its certificate too."""
-        is_below = alphas * fit.model.l1_ratio < self._l1_max(fit) * (1 - _ALPHA_MAX_ROUNDING)
+        l1_top = self._l1_max(fit) * (1 - core.margins.ALPHA_MAX_ROUNDING)
+        is_below = alphas * fit.model.l1_ratio < l1_top
         problems = fit.pose([(alpha, fit.model.movable) for alpha in alphas[is_below]])
         return [self._nulls[fit]] * (len(alphas) - len(problems)) + problems
 

@@ -1,8 +1,6 @@
 """Choose alpha from the folds of `Passes`, by the rules of `fastreg.cv_path`."""
 
 import functools
-import itertools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,44 +75,22 @@ def _try(
             wanted.append((fit.held_out, coef))
         wanted += [(None, whole.relaxed(share).coef)] if share else []
     scored, trials = iter(passes.score(search.metric, wanted)), []
-    null_r2 = np.array([1 - fit.null_objective / (fit.null_loss or np.inf) for fit in fits])[
-        :, None
-    ]
-    gains = (np.array([path.records["r2"] for path in folds]) - null_r2) / np.fmax(
-        1 - null_r2, 1e-300
-    )
-    steps = itertools.pairwise([0.0, *gains.mean(axis=0)])
-    moves = [core.is_moving(gain, earlier, fits[0].model.moments.count) for earlier, gain in steps]
-    release = functools.partial(passes.release, ratio)
+    null_r2 = np.array([1 - fit.null_objective / (fit.null_loss or np.inf) for fit in fits])
+    r2 = np.column_stack([path.records["r2"] for path in folds])
+    gains = ((r2 - null_r2) / np.fmax(1 - null_r2, 1e-300)).mean(axis=1)
+    n_rows, release = fits[0].model.moments.count, functools.partial(passes.release, ratio)
     for share in shares:
         scores = np.stack([next(scored) for _ in folds], axis=1)
         points = passes.points(whole.relaxed(share), next(scored)[0] if share else None)
-        end = _end_of_patience(alphas, scores[0, :, 1:].mean(axis=0), moves, release, search)
+        # All alphas share their passes, so patience saves none. It only makes the same choice.
+        deviances = scores[0, :, 1:].mean(axis=0)
+        end = core.count_walked(alphas, deviances, gains, n_rows, search.patience, release)
         scores[:, :, 1 + end :] = np.nan
         records = np.concatenate([own.relaxed(share).records[:end] for own in (whole, *folds)])
         missed = records[are_suspect(records)]
         points = points.part(slice(end), slice(points.pointers()[end]))
         trials.append(_Trial(ratio, share, alphas, scores, points, missed))
     return trials
-
-
-def _end_of_patience(
-    alphas: Floats,
-    deviance: Floats,
-    moves: list[bool],
-    release: Callable[[float], float],
-    search: Search,
-) -> int:
-    """All alphas share their passes, so this saves none. It only makes the same choice."""
-    best, since, highest = np.inf, 0, np.inf
-    for place, value in enumerate(deviance if search.patience else ()):
-        counts = moves[place] and alphas[place] <= highest
-        best, since = (value, 0) if value < best else (best, since + counts)
-        if since == search.patience:
-            if (highest := release(alphas[place])) == np.inf:
-                return place + 1
-            since = 0
-    return len(deviance)
 
 
 def _longer_grid(passes: Passes, problem: Problem, search: Search, trial: _Trial) -> Floats | None:

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer
 from .._base.checks import as_weights
 from .._base.types import Floats, Integers, Matrix
 from .._data.data import Data
+from .._families.outcome import Outcome
 from ._sklearn import params_of_rows, with_labels
 
 _BLOCK_ENTRIES = 2**18  # of X, copied at a time
@@ -52,17 +53,7 @@ def _neg_brier_score(eta: Floats, codes: Integers, weights: Floats) -> Floats:
 
 
 def _roc_auc(eta: Floats, codes: Integers, weights: Floats) -> Floats:
-    """The share of pairs in which the positive row has the higher η; a tie counts half."""
-    positive, negative = weights * codes, weights * (1 - codes)
-    if not (positive.any() and negative.any()):
-        return np.full(eta.shape[1], np.nan)
-    order = np.argsort(eta[..., 0], axis=0)
-    rises = np.diff(np.take_along_axis(eta[..., 0], order, axis=0), axis=0) > 0
-    passed, ends = np.cumsum(negative[order], axis=0), np.ones((1, eta.shape[1]))
-    below = np.maximum.accumulate(np.vstack([0 * ends, np.where(rises, passed[:-1], 0)]))
-    up_to = np.minimum.accumulate(np.where(np.vstack([rises, ends]), passed, np.inf)[::-1])[::-1]
-    pairs = (positive[order] * (below + up_to)).sum(axis=0) / 2
-    return pairs / (positive.sum() * negative.sum())
+    return Outcome("binomial").loss_on(codes, weights).scores(eta[..., 0].T, "auc")[2]
 
 
 _AT_ONCE = {

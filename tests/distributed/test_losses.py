@@ -16,6 +16,7 @@ from fastreg.distributed import _folds, _survey
 from fastreg.distributed._chunks import Chunk
 
 from ..cluster import logged
+from ..families.test_table import Counts
 from ..models import STORAGES, mixed_model, plain_model
 
 each_family = pytest.mark.parametrize("family", ["binomial", "poisson"])
@@ -191,6 +192,13 @@ def test_a_hundred_alphas_take_few_passes(count_passes, function, n_rows, n_feat
     result, passes = count_passes(function, model.X, model.y, family="binomial")
     assert getattr(result, "path", result).converged.all()
     assert passes <= 10
+
+
+def test_a_family_needs_no_code_for_chunks():
+    y, options = plain_model("poisson", N, 5).y, {"alphas": 3, "tol": 1e-10}
+    path = distributed.fit_path(chunked(X), y, family=Counts(1.5), **options)
+    assert path.family == Counts(1.5)
+    assert_allclose(path.coef, fastreg.fit_path(X, y, family="poisson", **options).coef, atol=1e-4)
 
 
 def test_squared_error_takes_one_pass(count_passes):

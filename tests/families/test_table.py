@@ -1,11 +1,17 @@
 """Each row of the package's table of families agrees with the core, and with NumPy."""
 
+import ast
+import dataclasses
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import fastreg
 from fastreg import cv_path, fit
-from fastreg._families.table import FAMILIES
+from fastreg._families.table import FAMILIES, Poisson
 
 from .. import models
 
@@ -32,3 +38,55 @@ def test_folds_are_scored_by_the_familys_own_mean_and_deviance(family):
     # Rows that are tested twice are scored in Python, from their mean prediction.
     twice = model.call(cv_path, cv=[(TRAIN, TEST)] * 2, **grid)
     assert_allclose(twice.r2, once.r2, rtol=1e-5)
+
+
+def is_a_name(node):
+    parts = getattr(node, "elts", None) or getattr(node, "keys", None) or [node]
+    return any(isinstance(part, ast.Constant) and part.value in FAMILIES for part in parts)
+
+
+def branches_on_names(text):
+    """The lines that compare a family's name, match it, or look something up by it."""
+    tested = []
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Compare):
+            tested += [node.left, *node.comparators]
+        elif isinstance(node, ast.MatchValue | ast.Subscript):
+            tested.append(getattr(node, "slice", node.value))
+        elif isinstance(node, ast.Dict | ast.Set | ast.List | ast.Tuple):
+            tested.append(node)
+    return sorted({node.lineno for node in tested if is_a_name(node)})
+
+
+def test_only_the_families_own_rooms_know_them_by_name():
+    package, quoted = Path(fastreg.__file__).parent, re.compile(f"[\"']({'|'.join(FAMILIES)})[\"']")
+    for file in package.rglob("*.p[xy]*"):
+        if {"_families", "losses_src", "__pycache__"}.isdisjoint(file.relative_to(package).parts):
+            find = branches_on_names if file.suffix in (".py", ".pyi") else quoted.findall
+            assert not find(file.read_text(encoding="utf-8")), file
+
+
+@pytest.mark.parametrize(
+    "text", ['f == "cox"', 'f in ("a", "poisson")', '{"binomial": 2}[f]', 'S = "gaussian", "b"']
+)
+def test_a_branch_on_a_name_is_found(text):
+    assert branches_on_names(text) == [1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Counts(Poisson):
+    """A family that is in no table."""
+
+    name = "counts"
+    power: float
+
+
+def test_an_object_serves_as_a_family():
+    model, options = models.plain_model("poisson"), {"alphas": 4, "cv": 3}
+    result = cv_path(model.X, model.y, family=Counts(1.5), **options)
+    expected = cv_path(model.X, model.y, family="poisson", **options)
+    assert (result.family, expected.family) == (Counts(1.5), "poisson")
+    assert_allclose(result.score, expected.score, rtol=0)
+    assert_allclose(result.best.predict(model.X), expected.best.predict(model.X), rtol=0)
+    with pytest.raises(AttributeError, match="cannot be changed"):
+        FAMILIES["poisson"].loss = None

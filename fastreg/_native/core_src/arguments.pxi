@@ -29,6 +29,8 @@ cdef PathOptions path_options(settings) except *:
         factors=<double*> data(settings.factors), groups=<int*> data(settings.groups),
         lower=<double*> data(settings.lower), upper=<double*> data(settings.upper),
         loss=loss_named(settings.loss), loss_parameter=0, reach=FIXED)
+    if options.loss:
+        options.loss_parameter = settings.outcome.traits.parameter
     if is_count and settings.has_default_grid:
         options.reach = ALL_SCALES if settings.for_selection else SMALL_SCALES
     return options

@@ -5,12 +5,6 @@ cdef enum Metric:
 
 METRICS = "deviance", "mse", "mae", "misclassification", "auc", "concordance"
 
-cdef enum Mean:
-    IDENTITY, LOGISTIC, EXPONENTIAL, SOFTMAX, NO_MEAN
-
-cdef dict MEANS = {None: IDENTITY, "binomial": LOGISTIC, "poisson": EXPONENTIAL,
-                   "multinomial": SOFTMAX}
-
 # The probability of a class that the training rows lack.
 cdef double ABSENT = 1e-5
 ABSENT_PROBABILITY = ABSENT
@@ -111,36 +105,22 @@ cdef inline Py_ssize_t likeliest(const Sample* rows, const double* eta,
     return best
 
 
-cdef const double* mean_at(Sample* rows, Mean kind, const double* eta) noexcept nogil:
-    cdef Py_ssize_t i, k, n = rows.n
-    cdef double* mean = rows.mean
-    cdef double top, total
-    if kind == IDENTITY:
-        return eta
-    if kind == EXPONENTIAL:
-        simd.exponentials(eta, n, mean)
-    elif kind == LOGISTIC:
-        for i in range(n):
-            mean[i] = -fabs(eta[i])
-        simd.exponentials(mean, n, mean)
-        for i in range(n):
-            mean[i] = (1 if eta[i] > 0 else mean[i]) / (1 + mean[i])
+cdef void score_eta(Sample* rows, Link kind, Metric metric, const double* eta, double* scores,
+                    Py_ssize_t stride) noexcept nogil:
+    """Given the deviance in scores[0], write the squared error and then the metric."""
+    cdef const double* mean = mean_at(kind, eta, rows.n, rows.K, rows.mean) if kind else NULL
+    scores[stride] = mean_error(rows, kind, mean, True) if mean else NAN
+    if metric == DEVIANCE or metric == MSE:
+        scores[2 * stride] = scores[stride if metric == MSE else 0]
+    elif metric == MAE:
+        scores[2 * stride] = mean_error(rows, kind, mean, False) if mean else NAN
+    elif metric == MISCLASSIFICATION:
+        scores[2 * stride] = misclassification(rows, kind, eta)
     else:
-        for i in range(n):
-            top = eta[likeliest(rows, eta, i) * n + i]
-            for k in range(rows.K):
-                mean[k * n + i] = eta[k * n + i] - top
-        simd.exponentials(mean, n * rows.K, mean)
-        for i in range(n):
-            total = 0
-            for k in range(rows.K):
-                total += mean[k * n + i]
-            for k in range(rows.K):
-                mean[k * n + i] /= total
-    return mean
+        scores[2 * stride] = concordance(rows, eta)
 
 
-cdef inline double mean_error(const Sample* rows, Mean kind, const double* mean,
+cdef inline double mean_error(const Sample* rows, Link kind, const double* mean,
                               bint squared) noexcept nogil:
     """Summed over K classes or tasks. A proportion is a row of 1 and a row of 0."""
     cdef Py_ssize_t i, k, n = rows.n
@@ -149,7 +129,7 @@ cdef inline double mean_error(const Sample* rows, Mean kind, const double* mean,
     for k in range(rows.K):
         for i in range(n):
             m = mean[k * n + i]
-            if kind == LOGISTIC:
+            if kind == LOGIT:
                 error = y[i] * size_of(1 - m, squared) + (1 - y[i]) * size_of(m, squared)
             else:
                 error = size_of(m - (<double> (y[i] == k) if kind == SOFTMAX else y[k * n + i]),
@@ -162,11 +142,11 @@ cdef inline double size_of(double error, bint squared) noexcept nogil:
     return error * error if squared else fabs(error)
 
 
-cdef double misclassification(const Sample* rows, Mean kind, const double* eta) noexcept nogil:
+cdef double misclassification(const Sample* rows, Link kind, const double* eta) noexcept nogil:
     cdef Py_ssize_t i
     cdef double total = 0
     for i in range(rows.n):
-        if kind == LOGISTIC:
+        if kind == LOGIT:
             total += rows.weights[i] * (1 - rows.y[i] if eta[i] > 0 else rows.y[i])
         elif likeliest(rows, eta, i) != rows.y[i]:
             total += rows.weights[i]

@@ -20,7 +20,7 @@ cdef struct Fold:
     Host host
     PathOptions options
     Metric metric
-    Mean mean
+    Link link
     bint by_link  # false only for squared error, which the storages measure themselves
     const double* shares
     Py_ssize_t n_shares, n_fits  # 2 fits where some share needs the unpenalised refit
@@ -71,10 +71,9 @@ cdef class FoldWalk:
         f.host.scheduler, f.host.threads = <void*> scheduler, 1
         f.options = path_options(settings)
         f.options.max_features, f.options.reach = self.n_coefficients, SMALL_SCALES
-        f.metric, f.mean = METRICS.index(metric), MEANS.get(settings.loss, NO_MEAN)
-        if f.mean == NO_MEAN and metric in ("mse", "mae"):
-            raise NotImplementedError(f"the loss {settings.loss!r} is missing from MEANS")
-        f.by_link = keeps_links or f.mean != IDENTITY or f.metric == MAE
+        f.metric = METRICS.index(metric)
+        f.link = f.options.loss.link if f.options.loss else IDENTITY
+        f.by_link = keeps_links or f.options.loss != NULL or f.metric == MAE
         f.shares, f.n_shares = <double*> shares.data, shares.shape[0]
         f.n_fits = 1 + (simd.maximum(f.shares, f.n_shares) > 0)
         f.grids, f.first, f.width = <double*> grids.data, first, grids.shape[1]
@@ -236,25 +235,44 @@ cdef int judge_point(const Stage* stage, Py_ssize_t r, Py_ssize_t i, Py_ssize_t 
         if waiting.since == patience:  # only another share still walks
             scores[0] = scores[f.width] = scores[2 * f.width] = NAN
         deviance, gain, earlier = deviance + scores[0], gain + f.gains[i], earlier + f.gains[i - 1]
-    if deviance < waiting.best:
-        waiting.best, waiting.since = deviance, 0
-    elif waiting.since < patience and alpha <= waiting.release and is_moving(
-            gain / n, earlier / n, stage.folds[0].train.design.weighting.count):
-        waiting.since += 1
-        # A stage ends where patience can, so the solvers stand at this alpha.
-        for k in range(n if waiting.since == patience else 0):
-            released = release_alpha(stage.folds[k].solver, alpha, False)
-            if released < INFINITY:
-                waiting.since, waiting.release = 0, released
-                break
+    cdef bint moves = is_moving(gain / n, earlier / n, stage.folds[0].train.design.weighting.count)
+    # A stage ends where patience can, so the solvers stand at this alpha.
+    for k in range(n if runs_out(waiting, patience, alpha, deviance, moves) else 0):
+        released = release_alpha(stage.folds[k].solver, alpha, False)
+        if released < INFINITY:
+            waiting.since, waiting.release = 0, released
+            break
     return 0
 
 
-cpdef bint is_moving(double gain, double earlier, double n_rows) noexcept nogil:
+cdef bint runs_out(Waiting* waiting, Py_ssize_t patience, double alpha, double deviance,
+                   bint moves) noexcept nogil:
+    """Count one more alpha. Return whether it is the last that patience allows."""
+    if deviance < waiting.best:
+        waiting.best, waiting.since = deviance, 0
+    elif waiting.since < patience and alpha <= waiting.release and moves:
+        waiting.since += 1
+        return waiting.since == patience
+    return False
+
+
+cdef bint is_moving(double gain, double earlier, double n_rows) noexcept nogil:
     """Whether an alpha counts against patience, by the shares of deviance that it and the last
     explain on the training rows.
     """
     return gain > min(FLAT_SHARE, 1 / n_rows) and gain - earlier > LEAST_MOVE * (1 - gain) / n_rows
+
+
+def count_walked(alphas, deviances, gains, double n_rows, Py_ssize_t patience, release):
+    """How many points of whole paths a patient walk would have solved."""
+    cdef Waiting waiting = Waiting(best=INFINITY, since=0, release=INFINITY)
+    for i, alpha in enumerate(alphas):
+        moves = is_moving(gains[i], gains[i - 1] if i else 0, n_rows)
+        if runs_out(&waiting, patience, alpha, deviances[i], moves):
+            waiting.since, waiting.release = 0, release(alpha)
+            if waiting.release == INFINITY:
+                return i + 1
+    return len(alphas)
 
 
 cdef inline double* scores_of(const Fold* f, Py_ssize_t t, Py_ssize_t r) noexcept nogil:
@@ -383,28 +401,18 @@ cdef double relaxed_error(Fold* f, const Solution* solutions, double share) exce
 cdef int score_link(Fold* f, double share, double* scores) except -1 nogil:
     cdef Sample* test = &f.test
     cdef const double* eta = relaxed_link(test, share)
-    cdef const double* mean = NULL
-    cdef double deviance, score, mse = NAN
-    if f.mean == SOFTMAX:
+    if f.link == SOFTMAX:
         eta = with_absent_classes(test, eta)
-    if f.mean != NO_MEAN:
-        mean = mean_at(test, f.mean, eta)
-        mse = mean_error(test, f.mean, mean, True)
     if f.both.dataset:  # Verweij and van Houwelingen (1993)
-        deviance = total_deviance(&f.both, share) - total_deviance(&f.fitted, share)
-        deviance /= test.total
+        scores[0] = total_deviance(&f.both, share) - total_deviance(&f.fitted, share)
+        scores[0] /= test.total
+    elif f.options.loss:
+        scores[0] = deviance_at(test.solver, eta)
     else:
-        deviance = mse if f.mean == IDENTITY else deviance_at(test.solver, eta)
-    if f.metric == DEVIANCE or f.metric == MSE:
-        score = mse if f.metric == MSE else deviance
-    elif f.metric == MAE:
-        score = mean_error(test, f.mean, mean, False)
-    elif f.metric == MISCLASSIFICATION:
-        score = misclassification(test, f.mean, eta)
-    else:
-        score = concordance(test, eta)
+        scores[0] = mean_error(test, IDENTITY, eta, True)
+    score_eta(test, f.link, f.metric, eta, scores, f.width)
+    if f.metric == AUC or f.metric == CONCORDANCE:
         spend(&f.host, 500.0 * test.n)
-    scores[0], scores[f.width], scores[2 * f.width] = deviance, mse, score
     return spend(&f.host, 10.0 * test.n * test.K)
 
 

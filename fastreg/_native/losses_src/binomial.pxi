@@ -53,4 +53,5 @@ binomial.open = binomial_open
 binomial.evaluate = binomial_evaluate
 binomial.curvature = binomial_curvature
 binomial.fenchel_gap = binomial_gap
+binomial.link = LOGIT
 register("binomial", &binomial)

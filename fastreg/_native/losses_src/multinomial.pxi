@@ -167,4 +167,5 @@ multinomial.fenchel_gap = multinomial_gap
 multinomial.hessian_times = multinomial_hessian_times
 multinomial.intercept_hessian = multinomial_intercept_hessian
 multinomial.ignores_common = True
+multinomial.link = SOFTMAX
 register("multinomial", &multinomial)

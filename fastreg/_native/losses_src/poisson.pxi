@@ -49,4 +49,5 @@ poisson.evaluate = poisson_evaluate
 poisson.curvature = poisson_curvature
 poisson.fenchel_gap = poisson_gap
 poisson.has_counts = True
+poisson.link = LOG
 register("poisson", &poisson)

@@ -51,12 +51,15 @@ cdef inline double alpha_at(const Grid* grid, Py_ssize_t i) noexcept nogil:
 
 
 cdef Grid default_grid(const Solver* s, double l1_top) noexcept nogil:
-    cdef double eps = s.options.eps, ratio = s.options.l1_ratio
-    cdef Py_ssize_t j, p = 0, length = s.options.n_alphas
-    if not eps:
-        for j in range(s.design.p):
-            p += s.l1[j] < INFINITY
-        eps = 1e-3 if s.design.weighting.count * s.design.n_vectors >= p else 1e-2
+    cdef Py_ssize_t j, p = 0
+    for j in range(s.design.p):
+        p += s.l1[j] < INFINITY
+    return log_grid(s.options, l1_top, s.design.weighting.count * s.design.n_vectors >= p)
+
+
+cdef Grid log_grid(const PathOptions* options, double l1_top, bint is_tall) noexcept nogil:
+    cdef double eps = options.eps or (1e-3 if is_tall else 1e-2), ratio = options.l1_ratio
+    cdef Py_ssize_t length = options.n_alphas
     return Grid(alphas=NULL, length=length, log_step=log(eps) / max(length - 1, 1),
                 top=min(l1_top / (ratio or RIDGE_GRID_RATIO), 1e300) if l1_top else 1)
 

@@ -1,12 +1,6 @@
 """Put a solver together for a design and its options, or for a bare quadratic."""
 
 
-cdef struct Grid:
-    const double* alphas  # NULL: log-spaced
-    Py_ssize_t length
-    double top, log_step
-
-
 # How far along its grid a solver is.
 cdef struct Walk:
     Grid grid
