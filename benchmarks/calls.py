@@ -1,6 +1,7 @@
-"""Each Python solver's public call for a whole path, at a mode and a tolerance.
+"""Each Python solver's public call for a whole path or a cold fit, at a mode and a tolerance.
 
 A function makes the call, and returns the off-the-clock step to coefficients and intercepts.
+A cold fit's answer is read on the clock.
 """
 
 from __future__ import annotations
@@ -27,15 +28,11 @@ def solve_fastreg(fastreg: Any, problem: Problem, mode: str, tol: float) -> Answ
         y = fastreg.Survival(y[:, 0], y[:, 1], ties="breslow")
     else:
         options["fit_intercept"] = model.has_intercept
-    path = fastreg.fit_path(
-        X,
-        y,
-        l1_ratio=problem.l1_ratio,
-        alphas=problem.alphas,
-        tol=tol,
-        n_jobs=1,
-        **options,
-    )
+    options |= {"l1_ratio": problem.l1_ratio, "tol": tol, "n_jobs": 1}
+    if model.cold:
+        coef = fastreg.fit(X, y, alpha=problem.alphas[0], **options).coef
+        return lambda: (coef, 0)
+    path = fastreg.fit_path(X, y, alphas=problem.alphas, **options)
     return lambda: (path.coef, path.intercept)
 
 
@@ -59,6 +56,7 @@ def _sklearn_logistic(linear_model: Any, problem: Problem, mode: str, tol: float
     estimator = linear_model.LogisticRegression(
         l1_ratio=problem.l1_ratio,
         solver=mode,
+        fit_intercept=problem.model.has_intercept,
         intercept_scaling=1e4,  # liblinear penalises the intercept, by its inverse
         warm_start=True,
         tol=tol,
@@ -69,7 +67,7 @@ def _sklearn_logistic(linear_model: Any, problem: Problem, mode: str, tol: float
     for alpha in problem.alphas:
         estimator.set_params(C=1 / (alpha * len(problem.y))).fit(problem.X, problem.y)
         coef.append(estimator.coef_.copy())
-        intercept.append(estimator.intercept_.copy())
+        intercept.append(np.copy(estimator.intercept_))
     return lambda: (coef, intercept)
 
 
@@ -78,6 +76,9 @@ def solve_celer(celer: Any, problem: Problem, mode: str, tol: float) -> Answer:
     options = {"prune": mode == "prune", "tol": tol, "max_iter": MAX_WORKING_SETS}
     if problem.model.family == "multigaussian":
         _, coef, _ = celer.homotopy.mtl_path(X, y, alphas=problem.alphas, **options)
+    elif problem.model.family == "binomial":
+        alphas = problem.alphas * len(y)  # its logistic loss is a sum
+        _, coef, _ = celer.celer_path(X, 2 * y - 1, "logreg", alphas=alphas, use_PN=True, **options)
     elif size > 1:
         alphas = problem.alphas * np.sqrt(size)
         _, coef, _ = celer.celer_path(X, y, "grouplasso", groups=size, alphas=alphas, **options)
@@ -137,6 +138,10 @@ def solve_skglm(skglm: Any, problem: Problem, mode: str, tol: float) -> Answer:
         groups = np.arange(0, p + 1, size, dtype=np.int32), np.arange(p, dtype=np.int32)
         penalty = penalties.WeightedGroupL2(0.0, np.full(p // size, np.sqrt(size)), *groups)
     match model.name:
+        case "cold-gaussian":
+            solver, datafit, penalty = solvers.AndersonCD, datafits.Quadratic(), penalties.L1(0.0)
+        case "cold-binomial":
+            datafit, penalty = datafits.Logistic(), penalties.L1(0.0)
         case "binomial":
             datafit = datafits.Logistic()
         case "poisson":

@@ -29,6 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--adelie-python", default=sys.executable, metavar="PATH", help="a Python that has adelie")
     add("--peers-python", default=sys.executable, metavar="PATH", help="one with the other peers")
     add("--cap", type=float, metavar="SECONDS", help="the longest a solver may take in a race")
+    add("--quick", action="store_true", help="race only each row's fastest peer, and briefly")
     add("--figures", type=Path, metavar="FILE", help="also write the figures there, as JSON")
 
 
@@ -57,6 +58,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         cells = [
             cell for cell in module.CELLS if cell[0] not in no_rows and cell[1] not in no_columns
         ]
+        if config.getoption("quick"):
+            cells = [cell for cell in cells if cell not in getattr(module, "OUTSIDERS", ())]
         metafunc.parametrize(("row", "column"), cells, ids=[":".join(cell) for cell in cells])
 
 

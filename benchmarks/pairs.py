@@ -148,7 +148,7 @@ _prepared = lru_cache(maxsize=1)(Synthetic.prepared)
 def arguments(plan: Synthetic) -> tuple[Matrix, Any, dict[str, Any]]:
     """X, y and the options of `fit_path` for a workload."""
     X, y = _prepared(plan)
-    family, size = plan.model
+    family, size = plan.model.family, plan.model.group_size
     options = {"family": family, "l1_ratio": plan.l1_ratio, "alphas": plan.n_alphas}
     options |= {"eps": plan.eps, "n_jobs": 1}
     if size > 1:

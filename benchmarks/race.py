@@ -44,6 +44,7 @@ class Run:
     mode: str
     digits: int
     seconds: float
+    cost: float  # the seconds less any wait for a core, by which modes and peers are judged
     excess: float  # the worst distance to the optimum, relative to the null objective
 
 
@@ -101,7 +102,7 @@ class Race:
             max_rounds,
         )
         if name != "fastreg":
-            self._fastest_peer = min(self._fastest_peer, seconds)
+            self._fastest_peer = min(self._fastest_peer, seconds, run.cost)
         return asdict(run) | {"seconds": seconds, "version": solver.version}
 
     def close(self) -> None:
@@ -132,9 +133,9 @@ class Race:
         for mode in solver.modes(self._problem):
             if run := self._loosest_accurate(solver, mode, cap, digits, too_few):
                 runs.append(run)
-                cap = min(cap, 1 + 2 * run.seconds)  # a slower mode need not finish
+                cap = min(cap, 1 + 2 * run.cost)  # a slower mode need not finish
                 digits, too_few = run.digits, max(run.digits - 2, 0)  # modes agree within a digit
-        return min(runs, key=lambda run: run.seconds, default=None)
+        return min(runs, key=lambda run: run.cost, default=None)
 
     def _loosest_accurate(
         self, solver: Solver, mode: str, cap: float, digits: int, too_few: int
@@ -158,8 +159,9 @@ class Race:
             seconds = solver.solve(self._folder, mode, digits, cap)
         except TimeoutError:
             return None
+        cost = min(seconds, solver.cpu)
         excess = np.max(self._problem.objective(self._solution(solver)) - optimum)
-        return Run(mode, digits, seconds, float(excess) / self._problem.null_objective)
+        return Run(mode, digits, seconds, cost, float(excess) / self._problem.null_objective)
 
     def _optimum(self) -> np.ndarray:
         key = self._key("optimum")
@@ -171,8 +173,9 @@ class Race:
         """The least objectives of tight runs. The duality gap vouches for them, not the solver."""
         problem = self._problem
         upper, lower = np.full_like(problem.alphas, np.inf), np.zeros_like(problem.alphas)
-        # Squared error needs no polish, and groups would need another.
-        polished = "gaussian" not in problem.model.family and problem.model.group_size == 1
+        # Squared error needs no polish, groups would need another, and text's support is too large.
+        model = problem.model
+        polished = "gaussian" not in model.family and model.group_size == 1 and not model.cold
         for solver in self.solvers.values():
             if not (can_fit(solver.name, problem.model) and solver.version):
                 continue

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from .problem import Model, Problem
 from .timing import ROOT, one_thread_environment
@@ -24,11 +25,15 @@ MODES: dict[str, dict[str, tuple[str, ...]]] = {
         "binomial": ("liblinear", "saga"),
         "multigaussian": NAIVE,
         "multinomial": ("saga",),
+        "cold-gaussian": NAIVE,
+        "cold-binomial": ("liblinear",),
     },
     "celer": {  # its logistic regression has no intercept
         "gaussian": WORKING_SETS,
         "group-gaussian": WORKING_SETS,
         "multigaussian": WORKING_SETS,
+        "cold-gaussian": WORKING_SETS,
+        "cold-binomial": WORKING_SETS,
     },
     "glmnet": {
         "gaussian": NAIVE,
@@ -55,12 +60,15 @@ MODES: dict[str, dict[str, tuple[str, ...]]] = {
         "group-binomial": NAIVE,
         "multigaussian": NAIVE,
         "cox": NAIVE,
+        "cold-gaussian": NAIVE,
+        "cold-binomial": NAIVE,
     },
 }
 PEERS = tuple(MODES)
 REQUIRED = ("fastreg", "sklearn")
 MAX_GRAM_COLUMNS = 10_000  # the modes that allocate p by p need 800 MB here
 GRACE_SECONDS = 0.25  # past the cap, for a worker to give up by itself
+POLL_SECONDS = 0.2
 
 
 class WorkerError(Exception):
@@ -81,6 +89,7 @@ class Solver:
     tight_digits: int  # enough to certify an optimum
     gram_modes: tuple[str, ...] = ()  # further modes, for the Gaussian model
     sparse_gram: bool = False  # whether those take sparse X
+    cpu: float = field(default=0.0, init=False)  # the CPU seconds of the last request
     _process: subprocess.Popen[str] | None = field(default=None, init=False)
     _loaded: Path | None = field(default=None, init=False)
 
@@ -104,7 +113,7 @@ class Solver:
         return self.gram_modes + plain if dense and n >= p else plain + self.gram_modes
 
     def solve(self, folder: Path, mode: str, digits: int, cap: float | None = None) -> float:
-        """The seconds to solve the problem in `folder`. Raises `TimeoutError` after `cap`."""
+        """The seconds to solve the problem in `folder`. Past `cap` of CPU, `TimeoutError`."""
         if self._process is None:
             self._start()
         if self._loaded != folder:
@@ -142,12 +151,22 @@ class Solver:
 
     def _ask(self, *words: object, timeout: float | None = None) -> str:
         assert self._process is not None
+        before = self._cpu_seconds()
         print(*words, sep="\t", file=self._process.stdin, flush=True)
-        return self._reply(timeout)
+        reply = self._reply(before + (timeout or math.inf))
+        self.cpu = self._cpu_seconds() - before
+        return reply
 
-    def _reply(self, timeout: float | None = None) -> str:
+    def _cpu_seconds(self) -> float:
+        assert self._process is not None
+        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
+
+    def _reply(self, cpu_limit: float = math.inf) -> str:
+        """The limit is on CPU time, so that a busy machine makes no solver pass it."""
         assert self._process is not None and self._process.stdout is not None
-        ready, _, _ = select.select([self._process.stdout], [], [], timeout)
+        ready: list[object] = []
+        while not ready and self._cpu_seconds() < cpu_limit:
+            ready, _, _ = select.select([self._process.stdout], [], [], POLL_SECONDS)
         if ready and (line := self._process.stdout.readline()):
             return line.strip()
         self.stop()

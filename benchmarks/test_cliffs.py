@@ -6,37 +6,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
-import sklearn.linear_model
 from pytest_benchmark.fixture import BenchmarkFixture
 from scipy import sparse
 
-import fastreg.linear_model
+import fastreg
 
 from . import work
+from .cliffs import HEADER, Call, Cliff, cells, cold_lasso
 from .pairs import arguments
 from .problem import Model, Problem
 from .race import Race
-from .report import Figure, Figures, at_most, milliseconds, number, table
+from .report import Figure, Figures, table
 from .timing import reported_clock
 from .workloads import GAUSSIAN, SMALL, TASKS, Synthetic, standardize
 
 pytestmark = [reported_clock, pytest.mark.usefixtures("one_thread")]
 
 CAP_SECONDS = 5.0
-Call = Callable[[], object]
-
-
-class Cliff(NamedTuple):
-    """Each side builds its data only when asked, and gives the call to time."""
-
-    ours: Callable[[], Call]
-    yardstick: str
-    theirs: Callable[[], Call]
-    limit: float = 5  # our time over the yardstick's
 
 
 def _path(plan: Synthetic, storage: Callable = np.asarray, **changes: object) -> Call:
@@ -50,14 +39,6 @@ def _changed(plan: Synthetic, limit: float, **changes: object) -> Cliff:
 
 def _beside(plan: Synthetic, yardstick: str, easy: Synthetic, limit: float = 5) -> Cliff:
     return Cliff(partial(_path, plan), yardstick, partial(_path, easy), limit)
-
-
-def _cold(plan: Synthetic, dtype: str) -> Cliff:
-    def side(library: object) -> Call:
-        X, y = (array.astype(dtype, order="C") for array in arguments(plan)[:2])
-        return partial(library.linear_model.Lasso(plan.eps * fastreg.alpha_max(X, y)).fit, X, y)
-
-    return Cliff(partial(side, fastreg), "sklearn", partial(side, sklearn), 1)
 
 
 def _one_hot(levels: int, n: int = 40_000, p: int = 10) -> Call:
@@ -134,8 +115,8 @@ CLIFFS = {
     "full-csc": _changed(
         replace(NEAR_RIDGE, p=20_000, l1_ratio=1e-3), 3, storage=sparse.csc_matrix
     ),
-    "cold-square": _cold(Synthetic(4_000, 4_000, k=1_000, eps=2e-2), "float32"),
-    "cold-tall": _cold(Synthetic(20_000, 1_000, k=250, eps=3e-3), "float64"),
+    "cold-square": cold_lasso(Synthetic(4_000, 4_000, k=1_000, eps=2e-2), "float32"),
+    "cold-tall": cold_lasso(Synthetic(20_000, 1_000, k=250, eps=3e-3), "float64"),
     **{
         f"one-hot-{levels}": Cliff(
             partial(_one_hot, levels), "6,100 levels", partial(_one_hot, 6_100), 1.5
@@ -172,14 +153,10 @@ def test_cliff(
 
 
 def report(figures: Figures) -> Iterator[str]:
-    header = ["call", "work", "yardstick", "its ms", "fastreg, ms", "ratio", "limit"]
-    yield from table(header, (_cells(name, row) for name, row in figures.items()), labels=3)
+    yield from table(HEADER, (_cells(name, row) for name, row in figures.items()), labels=3)
 
 
 def _cells(name: str, row: dict[str, Figure]) -> list[str]:
     label, limit = ("glmnet", 1) if name in RACED else (CLIFFS[name].yardstick, CLIFFS[name].limit)
     ours, theirs = row.get("fastreg", {}), row.get("yardstick") or row.get("glmnet", {})
-    seconds = work.least_seconds(ours), work.least_seconds(theirs)
-    value = seconds[0] / seconds[1] if all(seconds) else None
-    times = milliseconds(theirs), milliseconds(ours)
-    return [name, work.remarks(ours), label, *times, number(value, "x"), at_most(value, limit, "x")]
+    return cells(name, ours, label, theirs, limit)

@@ -78,7 +78,7 @@ def _columns(workload: Synthetic) -> tuple[Matrix, np.ndarray]:
     return workload.raw()[0] if workload.density == 1 else X.tocsr(), Y
 
 
-def _data(workload: Synthetic, outcome: str) -> tuple[Matrix, np.ndarray]:
+def posed(workload: Synthetic, outcome: str) -> tuple[Matrix, np.ndarray]:
     X, Y = _columns(workload)
     if outcome.endswith("classes"):
         return X, Y[:, 0] > 0 if outcome == "two classes" else Y.argmax(axis=1)
@@ -93,7 +93,7 @@ def _data(workload: Synthetic, outcome: str) -> tuple[Matrix, np.ndarray]:
 def test_estimator(benchmark: BenchmarkFixture, figure: Figure, row: str, column: str) -> None:
     label, data = row.split("-")
     case = CASES[label]
-    X, y = _data(case.data[data], case.outcome)
+    X, y = posed(case.data[data], case.outcome)
     target = getattr(MODULES[column], case.name)
     if case.name.endswith("_path"):  # these fit no intercept, so their users centre first
         X, y = X - X.mean(axis=0) if isinstance(X, np.ndarray) else X, y - y.mean(axis=0)

@@ -30,7 +30,9 @@ def measure(benchmark: BenchmarkFixture, call: Callable[[], object], cap: float)
             call()
             seconds = thread_time() - start
         figure["work"] = {name: count for name, count in work.items() if count}
-        figure["converged"] = all(w.category is not fastreg.ConvergenceWarning for w in caught)
+        figure["converged"] = not any(
+            isinstance(w.message, fastreg.ConvergenceWarning) for w in caught
+        )
         return seconds
 
     handler = signal.signal(signal.SIGPROF, _give_up)

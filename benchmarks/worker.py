@@ -7,7 +7,7 @@ The worker prints its solver's version, then answers each tab-separated line tha
     solve  MODE  TOL  CAP  solve it, again and again if that is quick        prints the best seconds
     save   FILE            write the last solution as float64                prints "ok"
 
-A worker may give up after CAP seconds, unless that is 0, and then prints "inf".
+A worker may give up after CAP seconds of CPU, unless that is 0, and then prints "inf".
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from .calls import CALLS, Answer
 from .problem import Problem
 
 BURST_SECONDS = 0.05  # a quick call repeats for this long, so that waking up does not count
+TICK_SECONDS = 0.05  # the timer and the clock of CPU time may disagree by less than this
 
 
 def serve(name: str) -> None:
@@ -38,7 +39,7 @@ def serve(name: str) -> None:
     module_name, call = CALLS[name]
     solve = partial(call, import_module(module_name))
     warnings.simplefilter("ignore")  # accuracy is judged from the coefficients
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGPROF, signal.default_int_handler)
     print(getattr(import_module(name), "__version__", "unknown"), file=replies)
 
     for line in sys.stdin:
@@ -47,29 +48,38 @@ def serve(name: str) -> None:
             case ["load", folder]:
                 problem = Problem.read(Path(folder))
                 if name == "skglm":  # Numba compiles at the first call, which must not count
-                    solve(replace(problem, alphas=problem.alphas[:5]), "naive", 1e-6)
+                    X, y, model = problem.X, problem.y, problem.model
+                    solve(Problem.on_grid(X, y, model, 0.7, problem.l1_ratio, 5), "naive", 1e-6)
             case ["solve", mode, tol, cap]:
-                reply, answer = _time(partial(solve, problem, mode, float(tol)), float(cap))
+                posed = _by_rows(problem) if mode in ("liblinear", "saga") else problem
+                reply, answer = _time(partial(solve, posed, mode, float(tol)), float(cap))
             case ["save", file]:
                 _solution(problem, answer).tofile(file)
         print(reply, file=replies)
+
+
+def _by_rows(problem: Problem) -> Problem:
+    """For the solvers that would otherwise convert X on the clock."""
+    X = problem.X
+    return replace(problem, X=np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X.tocsr())
 
 
 def _time(solve: Callable[[], Answer], cap: float) -> tuple[float, Answer | None]:
     """The best seconds and the answer. Giving up here spares a restart, and Numba's compiling."""
     times: list[float] = []
     while sum(times) < BURST_SECONDS:
+        spent = process_time() + (cap or math.inf)
+        signal.setitimer(signal.ITIMER_PROF, cap and cap + TICK_SECONDS)
         start = perf_counter()
-        signal.setitimer(signal.ITIMER_REAL, cap)
         try:
             answer = solve()
+            times.append(perf_counter() - start)
         except BaseException:  # compiled code may turn the interrupt into another error
-            if not 0 < cap <= perf_counter() - start:
+            if process_time() < spent:
                 raise
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-        times.append(perf_counter() - start)
-        if 0 < cap <= times[-1]:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+        if process_time() >= spent:
             return math.inf, None
     return min(times), answer
 
