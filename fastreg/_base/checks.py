@@ -12,28 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native.core import find_unusable
+from .dask_inputs import computed_together
 from .labels import by_label, first_mismatch
-from .lazy import computed_together
+from .matrices import PackedMatrix, is_compact, is_sparse
 from .memory import memory_bytes
 from .missing_calls import require_no_marks
 from .tables import feature_names, is_table, table_values, unbox
-from .types import Floats, Matrix, MatrixLike, Names, PackedMatrix
+from .types import DenseOrSparse, Floats, Matrix, MatrixLike, Names
 
 MAX_DIMENSION = 2**31 - 1  # BLAS and the core's index lists use 32-bit integers
 MAX_ALPHAS = 1_000_000
 _SURELY_FITS = 2**17  # floats; small calls are spared asking the system
 _READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32))
-BYTES = (np.dtype(np.int8), np.dtype(np.uint8), np.dtype(np.bool_))  # the core reads these too
-
-
-def is_sparse(value: object) -> bool:
-    # Nobody holds a sparse matrix without having imported the module, which is slow to load.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and sparse.issparse(value)
-
-
-def is_compact(X: object) -> bool:
-    return X.dtype in BYTES if isinstance(X, np.ndarray) else isinstance(X, PackedMatrix)
 
 
 def as_number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> float:
@@ -235,7 +225,7 @@ def _differences(fitted: Names, given: Names) -> str:
     return words
 
 
-def require_finite(array: Matrix, name: str, names: Names = None) -> None:
+def require_finite(array: Any, name: str, names: Names = None) -> None:
     """Refuse NaN, infinity and values too large to square, saying where the first one is."""
     if isinstance(array, PackedMatrix):
         return
@@ -293,7 +283,7 @@ def naming(part: str) -> Iterator[None]:
         raise kind(f"{part}: {error}") from None
 
 
-def as_numbers(value: Any, name: str) -> Matrix:
+def as_numbers(value: Any, name: str) -> DenseOrSparse:
     """An array of any type, or a sparse frame's matrix."""
     (value,) = computed_together(value)
     if is_sparse(value):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .lazy import computed_together
+from .dask_inputs import computed_together
 from .tables import as_narwhals, column_labels, is_table, present_values
 from .types import Integers, Labels, Names
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .dask_inputs import computed_together
 from .labels import label_text
-from .lazy import computed_together
 from .types import Integers, KeepsRows
 
 # Folds refuse a missing label themselves, and need none for a row that does not count.

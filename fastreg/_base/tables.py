@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .convergence import caller_level
-from .types import Floats, Labels, Matrix, Names, PackedMatrix, SparseArray
+from .matrices import PackedMatrix
+from .types import DenseOrSparse, Floats, Labels, Names, SparseArray
 
 _MARKS = "iloc", "__arrow_c_stream__", "__arrow_c_array__", "collect_schema", "to_native"
 
@@ -58,7 +59,7 @@ def as_narwhals(table: Any, name: str) -> Any:
     return table
 
 
-def table_values(table: Any, name: str) -> Matrix:
+def table_values(table: Any, name: str) -> DenseOrSparse:
     """The numbers of a frame or a column: sparse if a frame has sparse columns."""
     direct = _pandas_values(table, name) if hasattr(table, "iloc") else None
     if direct is not None:
@@ -146,7 +147,7 @@ def _column_values(column: Any, name: str, where: str) -> NDArray[Any]:
     return values
 
 
-def _pandas_values(table: Any, name: str) -> Matrix | None:
+def _pandas_values(table: Any, name: str) -> DenseOrSparse | None:
     """What pandas converts without a loop over columns, and what Narwhals has no type for."""
     dtypes = set(table.dtypes.tolist()) if table.ndim == 2 else {table.dtype}
     if table.ndim == 2 and any(map(_is_sparse_type, dtypes)):

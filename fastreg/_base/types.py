@@ -1,7 +1,7 @@
 """Type aliases shared by the package."""
 
 import os
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,23 @@ Booleans: TypeAlias = NDArray[np.bool_]
 
 # Whatever the caller holds: an array-like, a sparse matrix, a frame. NumPy's ArrayLike omits most.
 MatrixLike: TypeAlias = Any
-# A checked X: a 2-D float64 or float32 array, or a SciPy sparse array in CSC or CSR form. Where it
-# may be compact, also an int8, uint8 or boolean array, or `Genotypes`.
-Matrix: TypeAlias = Any
+# SciPy's sparse arrays have no annotations.
 SparseArray: TypeAlias = Any
+DenseOrSparse: TypeAlias = Any  # a `Matrix` that is not compact
 Names: TypeAlias = tuple[str, ...] | None  # or `Labels`
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+
+
+class Matrix(Protocol):
+    """A checked X. Whatever else is asked of one is in `matrices`.
+
+    It is a 2-D float64 or float32 array, or a SciPy sparse array in CSC or CSR form. Where it may
+    be compact, it can also be an int8, uint8 or boolean array, or a `PackedMatrix`.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __getitem__(self, key: Any, /) -> Any: ...
 
 
 class KeepsRows(Pickled):
@@ -33,14 +44,6 @@ class KeepsRows(Pickled):
 
     def _samples(self) -> Any:
         """The `Samples` that name its rows, or None."""
-
-
-class PackedMatrix(KeepsRows):
-    """How this floor knows `Genotypes`, which are checked when they are made."""
-
-    _for_core: Any
-    _covariate_columns: Any
-    to_numpy: Any
 
 
 class Labels(tuple[str, ...]):

@@ -11,9 +11,10 @@ from .._base.checks import (
     require_finite,
 )
 from .._base.labels import require_same_order
+from .._base.matrices import PackedMatrix
 from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
-from .._base.types import Floats, Labels, Matrix, MatrixLike, Names, PackedMatrix
+from .._base.types import DenseOrSparse, Floats, Labels, Matrix, MatrixLike, Names
 from .._families.classes import COUNTS_ADVICE
 from .._families.outcome import GAUSSIAN, Outcome
 from .targets import apply_offset, leave_out_missing, read_targets, require_fittable
@@ -30,6 +31,11 @@ class Data(NamedTuple):
     outcome: Outcome = GAUSSIAN
     offsets: Floats | None = None  # a column per target or vector; squared error's Y is less them
     has_gaps: bool = False  # Y is NaN in rows that count for other targets
+
+    @property
+    def floats(self) -> DenseOrSparse:
+        """X, for a caller that did not ask `check_data` to leave it compact."""
+        return self.X
 
     def require_finite(self) -> None:
         require_finite(self.X, "X", self.feature_names)
@@ -90,31 +96,6 @@ def require_one_target(n_targets: int, plural: str, has_classes: bool = False) -
     if n_targets != 1:
         hint = f". {COUNTS_ADVICE}" if has_classes and n_targets == 2 else ""
         raise ValueError(f"y has {n_targets} columns; for several targets use {plural}{hint}")
-
-
-def core_matrix(X: Matrix) -> Any:
-    """X as the core reads it. Sparse arrays are shared if they have the right form and types."""
-    if isinstance(X, np.ndarray):
-        return X
-    if isinstance(X, PackedMatrix):
-        return X._for_core()
-    X = X.tocsc()
-    return (
-        np.require(X.data, np.float64, "A"),
-        np.require(X.indices, np.int32, "A"),
-        np.require(X.indptr, np.int64, "A"),
-    )
-
-
-def covariate_columns(X: Matrix) -> tuple[int, ...]:
-    """The columns whose default penalty factor is 0."""
-    return X._covariate_columns() if isinstance(X, PackedMatrix) else ()
-
-
-def dense_block(X: Matrix, rows: slice, columns: Any) -> Any:
-    """Part of an array or of `Genotypes`, as an array."""
-    block = X[rows, columns]
-    return block.to_numpy() if isinstance(block, PackedMatrix) else block
 
 
 def count_rows(data: Data) -> int:

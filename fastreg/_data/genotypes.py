@@ -12,19 +12,19 @@ from .._base.checks import (
     as_numbers,
     as_real_array,
     column_words,
-    is_sparse,
     require_dimensions,
     require_finite,
     require_memory,
     require_no_path,
 )
+from .._base.dask_inputs import source_of
 from .._base.labels import text_names
-from .._base.lazy import source_of
+from .._base.matrices import PackedMatrix, is_sparse
 from .._base.pairing import Samples, first_index, of_samples, paired
 from .._base.pickling import register
 from .._base.tables import feature_names
 from .._base.threads import split
-from .._base.types import Floats, Integers, MatrixLike, Names, PackedMatrix
+from .._base.types import Floats, Integers, MatrixLike, Names
 from .._native import core
 from .markers import Catalogue, Markers
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import aligned, is_sparse, require_memory
+from .._base.checks import aligned, require_memory
 from .._base.labels import first_mismatch, held_names, text_names
+from .._base.matrices import core_matrix, is_sparse
 from .._base.stored import Stored
 from .._base.tables import feature_names
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._native import core
-from .data import Data, check_data, core_matrix
+from .data import Data, check_data
 from .markers import Markers, pooled
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import scipy.sparse
 
+from .._base.matrices import core_matrix
 from .._base.threads import Scheduler, split
 from .._base.types import Booleans, Floats, Integers, SparseArray
 from .._native import core
-from .data import Data, core_matrix
+from .data import Data
 
 _BLAS_SPEEDUP = 50  # multiplications by BLAS in the time of one in a sparse product
 _BLOCK_VALUES = 2**19
@@ -17,7 +18,7 @@ def sparse_moments(
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """The origin, offset, xx, yx and yy of `Moments`; `weights` are those of `rows`."""
     data.require_finite()
-    X, Y = (data.X, data.Y) if rows is None else (data.X[rows], data.Y[rows])
+    X, Y = (data.floats, data.Y) if rows is None else (data.X[rows], data.Y[rows])
     X = X.tocsr().astype(np.float64, copy=False)
     n_rows, n_features = X.shape
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()

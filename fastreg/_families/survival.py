@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import as_choice, as_floats, as_vector, naming
+from .._base.dask_inputs import source_of
 from .._base.labels import encode_labels
-from .._base.lazy import source_of
 from .._base.pairing import first_index, paired
 from .._base.types import Booleans, Floats, Integers, KeepsRows
 from .family import Family, Reading

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import is_sparse
+from .._base.matrices import core_matrix, count_entries, is_mapped, is_sparse
 from .._base.memory import memory_bytes
 from .._base.threads import Scheduler, count_threads
 from .._base.types import Floats, Integers, Matrix
-from .._data.data import Data, core_matrix
+from .._data.data import Data
 from .._data.moments import Moments, merge, moments_of, shape_of
 from .._native import core
 from .._results.points import Paths, Points
@@ -33,12 +33,6 @@ class OneThread(Scheduler):
 
     def poll(self, finished: int = 0) -> None:
         self._outer.poll(finished)
-
-
-def count_entries(X: Matrix) -> int:
-    if isinstance(X, np.ndarray):
-        return X.size
-    return X.nnz if is_sparse(X) else X.shape[0] * X.shape[1]
 
 
 def wants_gram(data: Data, solves: int) -> bool:
@@ -169,9 +163,3 @@ def _has_room_for_shadow(X: Matrix, is_fold: bool) -> bool:
     # Each core may hold a fold's, beside that of all rows. Results must not depend on n_jobs.
     count = 1 + count_threads(-1) if is_fold else 1
     return count * size <= _SHADOWS_SHARE * memory_bytes()
-
-
-def is_mapped(array: Any) -> bool:
-    while array is not None and not isinstance(array, np.memmap):
-        array = getattr(array, "base", None)
-    return array is not None

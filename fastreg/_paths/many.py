@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import MAX_DIMENSION, as_floats, as_real_array, is_compact, is_sparse, naming
+from .._base.checks import MAX_DIMENSION, as_floats, as_real_array, naming
 from .._base.convergence import are_suspect, warn_unconverged
 from .._base.labels import by_target, may_be_labelled
+from .._base.matrices import core_matrix, covariate_columns, is_compact, is_sparse
 from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
-from .._data.data import Data, core_matrix, covariate_columns, require_one_target
+from .._data.data import Data, require_one_target
 from .._families.outcome import GAUSSIAN
 from .._families.table import as_family
 from .._native import core

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import is_compact, is_sparse, naming, require_finite
+from .._base.checks import naming, require_finite
+from .._base.matrices import by_columns, is_compact, is_mapped, take_columns
 from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.threads import Scheduler, split
 from .._base.types import Integers, Matrix
 from .._data.data import Data
 from .._data.moments import Moments
 from .._results.points import Points
-from .designs import is_mapped
 from .layout import Layout
 from .problem import Problem
 from .settings import Settings
@@ -36,9 +36,7 @@ class Parts:
         self.differ = columns is not None or (isinstance(data, Data) and data.has_gaps)
         self.windows: list[range | Integers] | None = None
         if self.differ:
-            self.data = problem.rows
-            if is_sparse(X := self.data.X):
-                self.data = self.data._replace(X=X.tocsc())
+            self.data = problem.rows._replace(X=by_columns(problem.rows.X))
         elif isinstance(data, Data):
             self.data = data
         if columns is None:
@@ -58,10 +56,8 @@ class Parts:
         X = self.data.X
         if isinstance(X, np.ndarray) and X.dtype == np.int8 and not is_checked:
             used = self._used(range(problem.n_targets))
-            parts = split(len(used), _CHECKED_VALUES // len(X) + 16)
-            if any(
-                may_hold_marks(_take(X, used[own.start : own.stop], copies=False)) for own in parts
-            ):
+            parts = split(len(used), _CHECKED_VALUES // X.shape[0] + 16)
+            if any(may_hold_marks(take_columns(X, used[own.start : own.stop])) for own in parts):
                 require_no_marks(X)
 
     def naming(self, target: int) -> contextlib.AbstractContextManager[None]:
@@ -137,12 +133,12 @@ class Parts:
         def check(part: range) -> None:
             scheduler.poll()
             try:
-                require_finite(_take(X, columns[part.start : part.stop], copies=False), "X")
+                require_finite(take_columns(X, columns[part.start : part.stop]), "X")
             except ValueError:
                 self.data.require_finite()  # which knows the column's own number and name
                 raise
 
-        scheduler.map(check, split(len(columns), _CHECKED_VALUES // len(X) + 16))
+        scheduler.map(check, split(len(columns), _CHECKED_VALUES // X.shape[0] + 16))
 
     def _used(self, targets: range) -> Integers:
         """The columns that any of these targets reads."""
@@ -209,10 +205,8 @@ def _as_window(window: Any, n_features: int) -> range | Integers:
     return numbers if (numbers[1:] > numbers[:-1]).all() else np.unique(numbers)
 
 
-def _take(X: Matrix, columns: Integers, *, copies: bool = True) -> Matrix:
+def _take(X: Matrix, columns: Integers) -> Matrix:
     """Every fold reads the window, so it pays to have it in column order."""
-    is_run = (np.diff(columns) == 1).all()
-    window = X[:, columns[0] : columns[-1] + 1] if is_run else X[:, columns]
-    if copies and isinstance(window, np.ndarray) and window.size <= _COPIED_VALUES:
-        return np.asfortranarray(window)
-    return window
+    window = take_columns(X, columns)
+    is_small = isinstance(window, np.ndarray) and window.size <= _COPIED_VALUES
+    return np.asfortranarray(window) if is_small else window

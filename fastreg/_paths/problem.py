@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from .._base.checks import MAX_DIMENSION, as_choice, require_memory
 from .._base.convergence import warn_unconverged
+from .._base.matrices import covariate_columns
 from .._base.types import MatrixLike, Names
-from .._data.data import Data, check_data, covariate_columns, require_one_target
+from .._data.data import Data, check_data, require_one_target
 from .._data.moments import Moments, check_moments, names_of, shape_of
 from .._families.outcome import GAUSSIAN, Outcome
 from .._families.table import as_family

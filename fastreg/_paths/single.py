@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import as_flag, as_number
+from .._base.matrices import count_entries
 from .._base.threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from .._base.types import MatrixLike
 from .._data.moments import Moments
@@ -12,7 +13,7 @@ from .._native import core
 from .._results.fits import Fit, point_fit
 from .._results.paths import ElasticNetPath
 from .._results.points import Points
-from .designs import count_entries, gains_from_parts, make_design, shared_design, solve
+from .designs import gains_from_parts, make_design, shared_design, solve
 from .options import Options
 from .problem import Problem, pose
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from .._base.checks import as_count, is_sparse
+from .._base.checks import as_count
+from .._base.matrices import is_sparse
 from .._base.types import Floats, Integers, Names, SparseArray
 
 try:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import is_sparse
 from .._base.labels import held_names
+from .._base.matrices import is_sparse
 from .._base.pickling import register
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names, SparseArray

@@ -16,11 +16,8 @@ class _Counts:
     """Rows that are unpacked a block at a time. A negative mean stands for the column's own."""
 
     def __init__(self, genotypes: Any, means: Floats, swapped: Booleans) -> None:
-        self._genotypes, self._swapped = genotypes, swapped
+        self._genotypes, self._swapped, self.shape = genotypes, swapped, genotypes.shape
         self._means = np.where(swapped, 2 - means, means)
-
-    def __len__(self) -> int:
-        return len(self._genotypes)
 
     def __getitem__(self, key: tuple[slice, Any]) -> Floats:
         block = self._genotypes[key]._filled(self._means[key[1]])

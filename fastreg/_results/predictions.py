@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import as_choice, as_new_rows, is_compact, is_sparse, require_finite
+from .._base.checks import as_choice, as_new_rows, require_finite
+from .._base.matrices import PackedMatrix, dense_block, is_compact, is_sparse
 from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.pairing import paired
 from .._base.threads import split
-from .._base.types import Floats, Matrix, MatrixLike, Names, PackedMatrix, SparseArray
-from .._data.data import dense_block
+from .._base.types import Floats, Matrix, MatrixLike, Names, SparseArray
 from .._data.targets import as_offset, named_offset
 from .._families.outcome import Outcome
 from .new_genotypes import as_fitted
@@ -90,10 +90,10 @@ def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) ->
     elif is_compact(X) and not coef.all():
         used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
         coef = coef[..., used]
-    predictions = np.empty((len(X), *coef.shape[:-1]))
+    predictions = np.empty((X.shape[0], *coef.shape[:-1]))
     is_checked = False
     # By blocks, so that selecting columns or widening them never copies all of X.
-    for rows in split(len(X), _BLOCK_VALUES // max(coef.shape[-1], 1) + 1):
+    for rows in split(X.shape[0], _BLOCK_VALUES // max(coef.shape[-1], 1) + 1):
         own = slice(rows.start, rows.stop)
         block = dense_block(X, own, used)
         if not is_checked and may_hold_marks(block):

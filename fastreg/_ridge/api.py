@@ -11,11 +11,11 @@ from .._base.checks import (
     as_flag,
     as_floats,
     as_number,
-    is_sparse,
     memory_bytes,
     require_memory,
 )
 from .._base.labels import by_target
+from .._base.matrices import is_sparse
 from .._base.threads import blas_limit, check_n_jobs
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data, count_rows
@@ -232,7 +232,7 @@ def steps_for_grid(data: Data, n_alphas: int) -> float:
 
 def _affordable_steps(data: Data, factorisations: int = 1) -> int:
     """How many steps for each target take as long as the Gram matrix and its factors would."""
-    (side, other), entries = sorted(data.X.shape), data.X.nnz
+    (side, other), entries = sorted(data.X.shape), data.floats.nnz
     # Both are in the time that a step spends on one entry.
     direct = 13 * entries + 3 * entries**2 / other + 8 * side**2 + factorisations * side**3 / 400
     step = entries + 2 * (side + other) + 20_000

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.checks import is_sparse
+from .._base.matrices import is_sparse
 from .._base.threads import split
 from .._base.types import Floats, Integers
 from .._data.data import Data

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import lapack
-from .._base.checks import is_sparse
-from .._base.types import Booleans, Floats, Matrix, Names
+from .._base.matrices import is_sparse
+from .._base.types import Booleans, DenseOrSparse, Floats, Names
 from .._data.data import Data
 from .._native.core import is_rounding
 
@@ -76,7 +76,7 @@ class Rows:
     """
 
     def __init__(self, data: Data, fit_intercept: bool) -> None:
-        X, Y, weights = data.X, data.Y, data.weights
+        X, Y, weights = data.floats, data.Y, data.weights
         self.index = None if weights is None or weights.all() else np.flatnonzero(weights)
         if weights is not None and self.index is not None:
             Y, weights = Y[self.index], weights[self.index]
@@ -112,7 +112,7 @@ class Rows:
             del self.squared, self._sparse_means
 
     @cached_property
-    def squared(self) -> Matrix:
+    def squared(self) -> DenseOrSparse:
         """The squares of a sparse X's entries."""
         return type(self.X)((self.X.data**2, self.X.indices, self.X.indptr), self.X.shape)
 
@@ -153,7 +153,7 @@ class Rows:
             return total
         return np.concatenate([block @ coef for _, block in self.by_rows()])
 
-    def by_rows(self) -> Iterator[tuple[slice, Matrix]]:
+    def by_rows(self) -> Iterator[tuple[slice, DenseOrSparse]]:
         """Blocks of X less its origin. Each is new, and the caller may change it."""
         X = self.X.tocsr() if self.sparse else self.X
         for rows in slices(self.count, X.shape[1]):

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.checks import as_new_rows, is_sparse, require_memory
+from .._base.checks import as_new_rows, require_memory
 from .._base.fixed import Fixed
+from .._base.matrices import is_sparse
 from .._base.pickling import Pickled, register
 from .._base.threads import split
-from .._base.types import Floats, Matrix, MatrixLike
+from .._base.types import DenseOrSparse, Floats, MatrixLike
 from .._results.fits import Fit
 from .spectrum import Spectrum
 from .standard_form import BLOCK_VALUES, Standard, squared_norms
@@ -32,7 +33,7 @@ class Components:
         self.directions = spectrum.expand(np.eye(rank))  # Vᵀ
         self.intercept_variance = standard.fit_intercept / standard.weight
 
-    def scaled_blocks(self, X: Matrix) -> Iterator[Floats]:
+    def scaled_blocks(self, X: DenseOrSparse) -> Iterator[Floats]:
         """New rows, centred and on the penalty's scale, a dense block at a time."""
         X = X.tocsr() if is_sparse(X) else X
         for rows in split(X.shape[0], BLOCK_VALUES // X.shape[1] + 16):

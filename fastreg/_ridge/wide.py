@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base import lapack
 from .._base.checks import require_memory
-from .._base.types import Floats, Integers, Matrix
+from .._base.types import DenseOrSparse, Floats, Integers
 from .._data.data import Data
 from .spectrum import (
     RANK_TOLERANCE,
@@ -238,7 +238,7 @@ def _may_skip_origin(rows: Rows, squares: Floats) -> bool:
     return bool(origins.sum() <= 100 * squares.sum() and each.all())
 
 
-def _times_blocks(blocks: Iterable[Matrix], vectors: Floats) -> Floats:
+def _times_blocks(blocks: Iterable[DenseOrSparse], vectors: Floats) -> Floats:
     return np.concatenate([vectors @ block for block in blocks], axis=-1)
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.checks import require_memory
+from .._base.matrices import core_matrix, count_entries
 from .._base.threads import Scheduler
 from .._base.types import Floats
-from .._data.data import Data, core_matrix
+from .._data.data import Data
 from .._data.moments import Moments, moments_of
 from .._native import core
-from .._paths.designs import OneThread, count_entries, make_design, shared_design, wants_gram
+from .._paths.designs import OneThread, make_design, shared_design, wants_gram
 from .._paths.problem import Problem
 from .._paths.settings import Settings
 from .folds import Folds, Sample

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from .._base.checks import is_sparse, require_memory
+from .._base.checks import require_memory
 from .._base.convergence import are_suspect
+from .._base.matrices import core_matrix, is_sparse
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
-from .._data.data import core_matrix
 from .._native import core
 from .._paths.designs import make_design, shared_design, solve
 from .._paths.options import Options

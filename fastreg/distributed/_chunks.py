@@ -10,8 +10,8 @@ import numpy as np
 from dask.delayed import Delayed
 
 from .._base.checks import as_floats, as_matrix, naming
+from .._base.dask_inputs import in_order, require_one_shuffle
 from .._base.labels import encode_labels
-from .._base.lazy import in_order, require_one_shuffle
 from .._base.pairing import paired, require_one_order, row_index
 from .._base.tables import feature_names
 from .._base.threads import Scheduler, split

@@ -81,7 +81,7 @@ def row_keys(data: Data) -> Floats:
     """A number for each row that depends on all of its values, and not on its place."""
     mix = np.random.default_rng(0).uniform(1, 2, data.X.shape[1] + 3)
     # BLAS would round a row differently in different places.
-    X = data.X
+    X = data.floats
     keys = np.einsum("ij,j->i", X, mix[3:]) if isinstance(X, np.ndarray) else X @ mix[3:]
     for factor, values in zip(mix, (data.Y, data.weights, data.offsets), strict=False):
         keys += 0 if values is None else factor * values.ravel()

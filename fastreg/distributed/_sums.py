@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from .._base.types import Floats, Integers, Matrix
+from .._base.types import DenseOrSparse, Floats, Integers
 from .._families.outcome import Outcome
 from .._native import core
 from ._chunks import Chunk
@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     """A block of one fold's rows."""
 
     fold: int
-    Z: Matrix
+    Z: DenseOrSparse
     loss: core.RowLoss
     weights: Floats
     offset: Floats
@@ -67,7 +67,7 @@ class Reader(NamedTuple):
                 Z, loss = self._shifted(block), self.outcome.loss_on(y, weights[rows])
                 yield Rows(self.folds[label], Z, loss, weights[rows], offset[rows])
 
-    def _shifted(self, X: Matrix) -> Matrix:
+    def _shifted(self, X: DenseOrSparse) -> DenseOrSparse:
         if isinstance(X, np.ndarray):
             Z = np.empty_like(X, np.float64, shape=(len(X), X.shape[1] + 1))
             Z[:, -1] = 1

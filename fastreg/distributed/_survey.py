@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse
 from dask.sizeof import sizeof
 
-from .._base.checks import is_sparse, require_memory
-from .._base.types import Floats, Integers, Matrix
+from .._base.checks import require_memory
+from .._base.matrices import is_sparse
+from .._base.types import DenseOrSparse, Floats, Integers
 from .._data.data import Data, count_rows, require_one_target
 from .._data.moments import Moments, merge, moments_of
 from ._chunks import Chunk, Chunks
@@ -49,7 +50,7 @@ def _merge_moments(*parts: dict[Any, Moments]) -> dict[Any, Moments]:
 class Sample(NamedTuple):
     """Some rows, with weights that make up for the others."""
 
-    X: Matrix
+    X: DenseOrSparse
     y: Any  # objects, as the caller wrote them
     offset: Floats
     weights: Floats

@@ -11,11 +11,12 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._base.checks import aligned, as_flag, is_sparse, naming
+from .._base.checks import aligned, as_flag, naming
+from .._base.dask_inputs import computed_together, shuffles_of
 from .._base.labels import by_target
-from .._base.lazy import computed_together, shuffles_of
+from .._base.matrices import PackedMatrix, by_columns
 from .._base.threads import Scheduler, split
-from .._base.types import Floats, MatrixLike, PackedMatrix
+from .._base.types import Floats, MatrixLike
 from .._data.data import Data
 from .._data.moments import Moments
 from .._data.targets import read_targets
@@ -188,7 +189,7 @@ def _spread(task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progre
     if isinstance(data.X, PackedMatrix):  # as bytes, or the scheduler would open the file too
         X = dask.delayed(pickle.loads)(shared(pickle.dumps(data.X)))
     else:
-        X = shared(data.X.tocsc() if is_sparse(data.X) else data.X)
+        X = shared(by_columns(data.X))
     options, outcome = by_position(options, settings), Outcome(*settings.outcome[:5])
     job = shared([_Job(task, plan, options, outcome, data.weights, data.has_gaps)])
     size = _block_size(parts)

@@ -15,22 +15,20 @@ from sklearn.utils.validation import check_scalar, check_X_y, validate_data
 
 from .._base import convergence
 from .._base.checks import (
-    BYTES,
     as_floats,
     as_matrix,
     as_new_rows,
-    is_compact,
-    is_sparse,
     require_dimensions,
     require_finite,
     require_unmasked,
 )
+from .._base.dask_inputs import computed_together
 from .._base.labels import by_label, encode_labels
-from .._base.lazy import computed_together
+from .._base.matrices import BYTES, is_compact, is_sparse
 from .._base.missing_calls import require_no_marks
 from .._base.pickling import Pickled
 from .._base.tables import as_narwhals, feature_names, is_table
-from .._base.types import Floats, Labels, Matrix, MatrixLike, Names
+from .._base.types import DenseOrSparse, Floats, Labels, MatrixLike, Names
 from .._paths.settings import as_bounds
 from .._results.predictions import new_predictions
 from ._sklearn import check_params
@@ -62,7 +60,7 @@ class FurtherKeywords(ScoresTogether):
         ratio = getattr(self, "l1_ratio_", getattr(self, "l1_ratio", 1.0))
         return "l1" if isinstance(ratio, numbers.Real) and math.isclose(ratio, 1) else None
 
-    def _objective(self, X: Matrix, l1_ratio: Any) -> dict[str, Any]:
+    def _objective(self, X: DenseOrSparse, l1_ratio: Any) -> dict[str, Any]:
         """The functions' options that define the penalty and the intercept."""
         names, positive = fitted_names(self), getattr(self, "positive", False)
         return {
@@ -135,7 +133,7 @@ def require_routing(estimator: Any, params: dict[str, Any]) -> None:
 
 def check_rows(
     estimator: Any, X: MatrixLike, y: Any, *, multi_output: bool = True, y_numeric: bool = True
-) -> tuple[Matrix, Any]:
+) -> tuple[DenseOrSparse, Any]:
     """Check the data, and record the number and names of X's columns."""
     vars(estimator).pop("_column_labels", None)
     if _are_plain(X, y, 2 if multi_output else 1):
@@ -182,7 +180,7 @@ def read_table(X: MatrixLike) -> MatrixLike:
     names = feature_names(X)
     if not names or not is_table(X) or not len(X):
         return X
-    matrix = as_matrix(X, compact=True)
+    matrix: DenseOrSparse = as_matrix(X, compact=True)
     require_finite(matrix, "X", names)  # while the names are known
     # scikit-learn keeps single precision only for floats.
     is_narrow = matrix.dtype == np.float32 and not _holds_floats(X)
@@ -229,7 +227,7 @@ def linear_predictor(estimator: Any, X: MatrixLike, inherited: Callable[[Any], A
     return safe_sparse_dot(rows, estimator.coef_.T, dense_output=True) + estimator.intercept_
 
 
-def _compact_predictor(estimator: Any, X: Matrix) -> Floats:
+def _compact_predictor(estimator: Any, X: DenseOrSparse) -> Floats:
     """scikit-learn would widen all of X, and does not know `Genotypes`."""
     if isinstance(X, np.ndarray):
         validate_data(estimator, X, reset=False, skip_check_array=True)
@@ -253,7 +251,7 @@ def check_alphas(alphas: Any, *, allow_zero: bool) -> Floats:
     return np.array(alphas, np.float64, ndmin=1)
 
 
-def result_type(X: Matrix) -> type[np.floating[Any]]:
+def result_type(X: DenseOrSparse) -> type[np.floating[Any]]:
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
@@ -269,7 +267,7 @@ def placed_factors(penalty_factor: Any, names: Names) -> Any:
     return by_label(penalty_factor, "penalty_factor", names, 1.0)
 
 
-def set_solution(estimator: Any, X: Matrix, y: Any, coef: Any, intercept: Any) -> None:
+def set_solution(estimator: Any, X: DenseOrSparse, y: Any, coef: Any, intercept: Any) -> None:
     """`coef_` has a target axis only for several targets, but `intercept_` for any 2-D y."""
     dtype = result_type(X)
     coef = np.asarray(coef, dtype).reshape(-1, X.shape[1])

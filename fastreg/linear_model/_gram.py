@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from .._base.checks import as_floats, as_real_array, as_weights, is_sparse, require_finite
+from .._base.checks import as_floats, as_real_array, as_weights, require_finite
 from .._base.convergence import caller_level
-from .._base.types import Floats, Matrix
+from .._base.matrices import is_sparse
+from .._base.types import DenseOrSparse, Floats
 from .._data.moments import Moments
 
 _REFUSAL = "the Gram matrix in precompute did not pass validation"
 
 
 def given_moments(
-    X: Matrix,
+    X: DenseOrSparse,
     Y: Any,
     precompute: Any,
     Xy: Any = None,
@@ -71,7 +72,7 @@ def given_moments(
     ]
 
 
-def _check_gram(gram: Any, X: Matrix, shares: Floats | None, rtol: float) -> None:
+def _check_gram(gram: Any, X: DenseOrSparse, shares: Floats | None, rtol: float) -> None:
     """This tests the entry that scikit-learn tests, as loosely, so as to refuse no more."""
     n, p = X.shape
     if gram.shape != (p, p):

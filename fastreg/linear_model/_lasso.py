@@ -15,8 +15,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 from sklearn.utils.metadata_routing import process_routing
 
-from .._base.lazy import computed_together
-from .._base.types import Matrix, MatrixLike
+from .._base.dask_inputs import computed_together
+from .._base.types import DenseOrSparse, MatrixLike
 from .._paths.many import fit_paths
 from .._paths.single import fit
 from .._results.fits import Fit
@@ -46,14 +46,14 @@ class SquaredError(FurtherKeywords, ReadsTables):
     random_state: Any = None
     selection: str = "cyclic"
 
-    def _problem(self, X: Matrix, l1_ratio: float, sample_weight: Any) -> dict[str, Any]:
+    def _problem(self, X: DenseOrSparse, l1_ratio: float, sample_weight: Any) -> dict[str, Any]:
         """The functions' options that define the objective."""
         return self._objective(X, l1_ratio) | {"sample_weight": sample_weight}
 
     def _stopping(self) -> dict[str, Any]:
         return stopping(self.tol, self.max_iter)
 
-    def _keep(self, X: Matrix, y: Any, fits: list[Fit]) -> None:
+    def _keep(self, X: DenseOrSparse, y: Any, fits: list[Fit]) -> None:
         set_solution(self, X, y, [fit.coef for fit in fits], [fit.intercept for fit in fits])
         own: Any = 0 if len(fits) == 1 else slice(None)
         self.dual_gap_: Any = np.array([fit.gap for fit in fits], result_type(X))[own]
@@ -168,7 +168,9 @@ class CrossValidated(SquaredError):
             raise ValueError(f"For multi-task outputs, use MultiTask{name}; or fastreg.cv_paths")
         return column_or_1d(y, warn=True)
 
-    def _folds(self, X: Matrix, y: Any, sample_weight: Any, params: dict[str, Any]) -> list[Any]:
+    def _folds(
+        self, X: DenseOrSparse, y: Any, sample_weight: Any, params: dict[str, Any]
+    ) -> list[Any]:
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
             params = routed.splitter.split

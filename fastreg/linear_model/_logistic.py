@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._base.checks import as_number, as_weights
 from .._base.convergence import caller_level, warn_unconverged
-from .._base.lazy import computed_together
-from .._base.types import Floats, Integers, Matrix, MatrixLike
+from .._base.dask_inputs import computed_together
+from .._base.types import DenseOrSparse, Floats, Integers, MatrixLike
 from .._data.data import Data, check_data
 from .._families.classes import MAX_CLASSES
 from .._families.outcome import Outcome
@@ -85,7 +85,7 @@ class Classifier(FurtherKeywords):
                 "does, so the fits differ. Any other solver gives this fit without the warning."
             )
 
-    def _read(self, X: Matrix, y: Any, sample_weight: Any) -> Data:
+    def _read(self, X: DenseOrSparse, y: Any, sample_weight: Any) -> Data:
         """The rows, with each class as its number and `class_weight` among the weights."""
         if y.dtype.kind not in "iub":
             check_classification_targets(y)

@@ -14,10 +14,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 
 from .._base.checks import as_floats, as_weights, require_memory
-from .._base.lazy import computed_together
+from .._base.dask_inputs import computed_together
+from .._base.matrices import core_matrix
 from .._base.threads import schedule
 from .._base.types import Floats, Integers, MatrixLike
-from .._data.data import Data, core_matrix
+from .._data.data import Data
 from .._paths.designs import make_design, solve
 from ._base import check_rows, fitting, require_routing, with_checked_groups
 from ._logistic import (

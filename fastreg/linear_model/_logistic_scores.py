@@ -10,7 +10,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.metrics import get_scorer
 
 from .._base.checks import as_weights
-from .._base.types import Floats, Integers, Matrix
+from .._base.types import DenseOrSparse, Floats, Integers
 from .._data.data import Data
 from .._families.outcome import Outcome
 from ._sklearn import params_of_rows, with_labels
@@ -76,7 +76,7 @@ def score_folds(
     paths: Floats,
 ) -> Floats:
     """The scores, (folds, ratios, Cs). Other scorers are shown each solution in `model`."""
-    X = data.X if isinstance(data.X, np.ndarray) else data.X.tocsr()
+    X = data.X if isinstance(data.X, np.ndarray) else data.floats.tocsr()
     codes, classes = data.Y[:, 0].astype(np.intp), data.outcome.classes
     weights = as_weights(params.get("sample_weight"), len(codes))
     at_once = None if callable(scoring) else _AT_ONCE.get(scoring)
@@ -101,7 +101,7 @@ def score_folds(
     return scores
 
 
-def _link(X: Matrix, rows: Integers, vectors: Floats) -> Floats:
+def _link(X: DenseOrSparse, rows: Integers, vectors: Floats) -> Floats:
     flat = vectors.reshape(-1, vectors.shape[-1])
     coef, eta = flat[:, :-1].T, np.empty((len(rows), len(flat)))
     step = max(_BLOCK_ENTRIES // X.shape[1], 64) if isinstance(X, np.ndarray) else len(rows)

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import linear_model
 
 from .._base.checks import as_floats, as_weights
-from .._base.lazy import computed_together
-from .._base.types import Floats, Matrix, MatrixLike
+from .._base.dask_inputs import computed_together
+from .._base.types import DenseOrSparse, Floats, MatrixLike
 from .._paths.single import fit
 from .._results.fits import Fit
 from ._base import check_rows, fitting, result_type, warm_coef
@@ -26,13 +26,13 @@ class _Tasks(SquaredError):
             raise ValueError(f"For mono-task outputs, use {single}: y is 1-D")
         return as_floats(y, "y")
 
-    def _problem(self, X: Matrix, l1_ratio: float, sample_weight: Any) -> dict[str, Any]:
+    def _problem(self, X: DenseOrSparse, l1_ratio: float, sample_weight: Any) -> dict[str, Any]:
         return super()._problem(X, l1_ratio, sample_weight) | {"family": "multigaussian"}
 
     def _stopping(self) -> dict[str, Any]:
         return stopping(self.tol / _OVERSHOOT, self.max_iter)
 
-    def _keep(self, X: Matrix, y: Any, fits: list[Fit]) -> None:
+    def _keep(self, X: DenseOrSparse, y: Any, fits: list[Fit]) -> None:
         (solution,), dtype = fits, result_type(X)
         self.coef_ = np.asarray(solution.coef, dtype)
         self.intercept_ = np.asarray(solution.intercept, dtype) if self.fit_intercept else 0.0

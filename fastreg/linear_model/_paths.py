@@ -15,10 +15,10 @@ from .._base.checks import (
     as_number,
     require_unmasked,
 )
+from .._base.dask_inputs import computed_together
 from .._base.labels import by_label
-from .._base.lazy import computed_together
 from .._base.tables import feature_names
-from .._base.types import Matrix, MatrixLike
+from .._base.types import DenseOrSparse, MatrixLike
 from .._data.data import Data
 from .._paths.options import Options
 from .._paths.problem import Problem
@@ -72,7 +72,7 @@ def pose(
 
 
 def solve_on_grid(
-    solve: Callable[..., Any], X: Matrix, y: Any, alphas: Any, problem: dict[str, Any]
+    solve: Callable[..., Any], X: DenseOrSparse, y: Any, alphas: Any, problem: dict[str, Any]
 ) -> Any:
     """Call `solve`, `fit_path` or `cv_path`, on the grid that scikit-learn would use."""
     result = solve(X, y, alphas=alphas, **problem)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from sklearn import linear_model
 
 from .._base.checks import as_number, as_weights
-from .._base.lazy import computed_together
+from .._base.dask_inputs import computed_together
 from .._base.types import MatrixLike
 from .._data.data import check_data
 from .._data.targets import require_fittable

@@ -11,8 +11,9 @@ from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import process_routing
 
-from .._base.checks import as_factors, as_floats, is_sparse
-from .._base.lazy import computed_together
+from .._base.checks import as_factors, as_floats
+from .._base.dask_inputs import computed_together
+from .._base.matrices import is_sparse
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data, check_data
 from .._paths.single import fit

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import check_scoring
 
-from .._base.checks import is_sparse
+from .._base.matrices import is_sparse
 from .._base.types import Floats
 from .._data.data import Data, check_data
 from .._ridge.api import check_options
@@ -82,7 +82,7 @@ def _by_squares(solutions: Solutions, test: Data, scoring: str | None) -> Floats
     test.require_finite()
     parts = []
     for coef, intercept in solutions:
-        errors = (test.X @ coef.reshape(-1, coef.shape[-1]).T).reshape(-1, *intercept.shape)
+        errors = (test.floats @ coef.reshape(-1, coef.shape[-1]).T).reshape(-1, *intercept.shape)
         errors += intercept
         errors -= test.Y[:, None]
         parts.append(np.average(errors**2, axis=0, weights=test.weights))

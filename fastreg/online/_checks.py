@@ -19,6 +19,6 @@ def as_forget(value: Any) -> float:
 def require_weighable(data: Data) -> None:
     """A summary holds weighted sums, not means, so large weights can overflow it."""
     if data.weights is not None and len(data.Y):
-        largest = float(max(data.X.max(), -data.X.min(), np.abs(data.Y).max()))
+        largest = float(max(data.floats.max(), -data.floats.min(), np.abs(data.Y).max()))
         if largest * math.sqrt(data.weights.max()) > 1e150:
             raise ValueError("sample_weight is too large: weighted squares would overflow")

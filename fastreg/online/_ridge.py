@@ -18,11 +18,11 @@ from .._base.checks import (
     as_number,
     as_real_array,
     feature_names,
-    is_sparse,
     require_memory,
 )
 from .._base.fixed import Fixed
 from .._base.labels import held_names, text_names
+from .._base.matrices import is_sparse
 from .._base.pairing import paired
 from .._base.pickling import register
 from .._base.stored import Stored
@@ -269,7 +269,7 @@ def _as_one_row(x: Any) -> MatrixLike:
 def _blocks(data: Data, size: int = _BLOCK_ROWS) -> Iterator[tuple[Floats, Floats]]:
     """Dense copies of [X, y], a few rows at a time, with their weights."""
     sparse = is_sparse(data.X)
-    X = data.X.tocsr() if sparse else data.X
+    X = data.floats.tocsr() if sparse else data.floats
     for block in split(len(data.Y), size):
         own = slice(block.start, block.stop)
         rows = np.empty((len(block), X.shape[1] + 1))

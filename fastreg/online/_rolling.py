@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.checks import as_count, as_flag, as_floats, as_number, is_sparse, require_memory
+from .._base.checks import as_count, as_flag, as_floats, as_number, require_memory
 from .._base.labels import text_names
+from .._base.matrices import is_sparse
 from .._base.pairing import first_index, paired
 from .._base.pickling import Pickled
 from .._base.threads import Scheduler
