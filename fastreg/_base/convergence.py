@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native.core import has_suspects
+
 
 class ConvergenceWarning(UserWarning):
     """Some fits missed `tol`. They keep their best iterate and its true gap."""
@@ -22,11 +24,6 @@ category: ContextVar[type[Warning]] = ContextVar("category", default=Convergence
 def are_suspect(records: NDArray[Any]) -> NDArray[np.bool_]:
     """Which points call for a warning."""
     return ~records["converged"] | records["separated"]
-
-
-def has_suspects(records: NDArray[Any]) -> bool:
-    """On the few points of a small call, searching bytes is much quicker than a reduction."""
-    return 0 in records["converged"].tobytes() or 1 in records["separated"].tobytes()
 
 
 def warn_unconverged(

@@ -201,12 +201,12 @@ class _Label(Annotation):
         bottom, top = pixel * self.axes.bbox.intervaly
         step = min(_LINE_SPACING * self._full_size, (top - bottom) / len(heights))
         self.set_fontsize(step / _LINE_SPACING)
-        places = _spread(heights, step, bottom, top)
+        places = _spaced_out(heights, step, bottom, top)
         self.xyann = _LEADER_POINTS, places[self._index] - heights[self._index]
         super().update_positions(renderer)
 
 
-def _spread(heights: Floats, step: float, bottom: float, top: float) -> Floats:
+def _spaced_out(heights: Floats, step: float, bottom: float, top: float) -> Floats:
     """The places nearest to `heights` in least squares that are `step` apart and in range."""
     order = np.argsort(-heights, kind="stable")[::-1]  # of equal heights, the first is on top
     stack = step * (np.arange(len(heights)) + 0.5)

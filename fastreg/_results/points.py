@@ -26,7 +26,7 @@ class Points(NamedTuple):
 
     def pointers(self) -> Integers:
         """Where each solution's non-zeros start, and where the last one's end."""
-        return np.concatenate(([0], np.cumsum(self.records["n_nonzero"])))
+        return np.concatenate(([0], self.records["n_nonzero"].cumsum()))
 
     def flat_intercepts(self) -> Floats:
         """Each solution's one or K, end to end."""
@@ -48,8 +48,8 @@ class Points(NamedTuple):
     def take(self, index: Integers) -> Points:
         """A copy of some of the solutions."""
         counts = self.records["n_nonzero"][index]
-        shifts = self.pointers()[index] - (np.cumsum(counts) - counts)
-        return self.part(index, np.arange(counts.sum()) + np.repeat(shifts, counts))
+        shifts = self.pointers()[index] - (counts.cumsum() - counts)
+        return self.part(index, np.arange(counts.sum()) + shifts.repeat(counts))
 
     @classmethod
     def join(cls, parts: list[Points]) -> Points:

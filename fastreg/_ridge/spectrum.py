@@ -112,9 +112,9 @@ def orthogonal_spectrum(matrix: Floats, targets: Floats, norms: Floats) -> Spect
 
 def _drop_null_space(R: Floats, norms: Floats) -> tuple[Floats, Floats]:
     """A square matrix and orthonormal rows whose product is the trapezoid R times `norms`."""
-    rank, spread = len(R), np.log(norms.max() / norms.min())
+    rank, log_range = len(R), np.log(norms.max() / norms.min())
     # Other columns are written as recipes of a basis, for which large columns are preferred.
-    preference = (norms / norms.max()) ** (_PREFERENCE / max(spread, _PREFERENCE))
+    preference = (norms / norms.max()) ** (_PREFERENCE / max(log_range, _PREFERENCE))
     repivoted, chosen = scipy.linalg.qr(R * preference, mode="r", pivoting=True)
     repivoted /= preference[chosen]
     recipes = np.empty_like(R)

@@ -175,8 +175,8 @@ def probes_below(
         highest = min(highest, _L2_NULL * curvature.total_l2 / (1 - l1_ratio))
         lowest = min(lowest, _L2_NONE * independence * curvature.least_l2 / (1 - l1_ratio))
     if l1_ratio > 0 and deviance > 0:
-        spread = (independence * curvature.least_l1) ** 0.5
-        lowest = min(lowest, _L1_NONE * spread * deviance**0.5 / l1_ratio)
+        least_norm = (independence * curvature.least_l1) ** 0.5
+        lowest = min(lowest, _L1_NONE * least_norm * deviance**0.5 / l1_ratio)
     return _probes(last, highest, lowest)
 
 

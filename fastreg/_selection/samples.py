@@ -41,7 +41,8 @@ class Scores(NamedTuple):
 
 def scores_of(walks: list[core.FoldWalk], share: int) -> Scores:
     """At one of the walks' values of relax, given by its place."""
-    deviance, mse, metric = np.stack([walk.scores[:, share] for walk in walks], 2).swapaxes(0, 1)
+    by_fold = [walk.scores[:, share, :, None] for walk in walks]
+    deviance, mse, metric = np.concatenate(by_fold, axis=2).swapaxes(0, 1)
     return Scores(deviance[..., 1:], mse[..., 1:], metric[..., 1:], null_deviance=deviance[..., 0])
 
 

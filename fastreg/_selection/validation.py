@@ -306,7 +306,7 @@ class Validation:
         points, lengths = whole
         best, within, best_score = choose_alphas(scores.metric, self.search.metric)
         is_tried, records = lengths > 0, points.records
-        places = np.array([best, within, 0 * best, lengths - 1]) + (np.cumsum(lengths) - lengths)
+        places = np.array([best, within, 0 * best, lengths - 1]) + (lengths.cumsum() - lengths)
         places = (places * is_tried).T
         wanted = [best + 1, 0 * best][: 1 + self.averages_rows] if self.has_rows else []
         kept = [walk.pick(np.where(is_tried, own, -1), share) for own in wanted for walk in walks]

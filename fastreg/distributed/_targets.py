@@ -91,7 +91,7 @@ def fit_paths(
     if stays:
         problem = problem._replace(n_targets=Y.shape[1])
         require_room_for_paths(problem.n_targets, problem.settings, options)
-    results = _spread(
+    results = _map_blocks(
         _solve, None, Parts(problem, columns), options, Y if stays else None, progress
     )
     problem.warn(records for _, missed in results for records in missed)
@@ -148,7 +148,7 @@ def cv_paths(
     # The folds travel as they were drawn here, and each task brings its own targets.
     plan: Any = copy.copy(study)
     plan.parts = plan.problem = None
-    results = _spread(_validate, plan, study.parts, options, None, progress)
+    results = _map_blocks(_validate, plan, study.parts, options, None, progress)
     return study.join([block for blocks in results for block in blocks])
 
 
@@ -179,7 +179,9 @@ class _Job(NamedTuple):
     has_gaps: bool
 
 
-def _spread(task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progress: bool) -> Any:
+def _map_blocks(
+    task: Any, plan: Any, parts: Parts, options: Options, Y: Any, progress: bool
+) -> Any:
     """The task's result for each block of targets. `Y` is given if it is on the cluster."""
     data, (_, settings, _, _, n_targets) = parts.data, parts.problem
     if parts.windows is None:

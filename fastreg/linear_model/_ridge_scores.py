@@ -89,9 +89,9 @@ def _by_squares(solutions: Solutions, test: Data, scoring: str | None) -> Floats
     squares = np.concatenate(parts)
     if scoring in (None, "r2"):
         centred = test.Y - np.average(test.Y, axis=0, weights=test.weights)
-        spread = np.average(centred**2, axis=0, weights=test.weights)
+        variances = np.average(centred**2, axis=0, weights=test.weights)
         # A constant y is left to scikit-learn's conventions.
-        return 1 - np.mean(squares / np.where(spread > 0, spread, np.nan), axis=1)
+        return 1 - np.mean(squares / np.where(variances > 0, variances, np.nan), axis=1)
     return -np.mean(squares if scoring == "neg_mean_squared_error" else np.sqrt(squares), axis=1)
 
 
