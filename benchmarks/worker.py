@@ -22,7 +22,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from time import perf_counter, process_time
+from time import perf_counter
 
 import numpy as np
 
@@ -30,7 +30,6 @@ from .calls import CALLS, Answer
 from .problem import Problem
 
 BURST_SECONDS = 0.05  # a quick call repeats for this long, so that waking up does not count
-TICK_SECONDS = 0.05  # the timer and the clock of CPU time may disagree by less than this
 
 
 def serve(name: str) -> None:
@@ -68,20 +67,25 @@ def _time(solve: Callable[[], Answer], cap: float) -> tuple[float, Answer | None
     """The best seconds and the answer. Giving up here spares a restart, and Numba's compiling."""
     times: list[float] = []
     while sum(times) < BURST_SECONDS:
-        spent = process_time() + (cap or math.inf)
-        signal.setitimer(signal.ITIMER_PROF, cap and cap + TICK_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, cap)
         start = perf_counter()
         try:
             answer = solve()
             times.append(perf_counter() - start)
-        except BaseException:  # compiled code may turn the interrupt into another error
-            if process_time() < spent:
+            # Compiled code may swallow the interrupt, or turn it into another error.
+            if _ran_out(cap):
+                raise TimeoutError
+        except BaseException:
+            if not _ran_out(cap):
                 raise
+            return math.inf, None
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
-        if process_time() >= spent:
-            return math.inf, None
     return min(times), answer
+
+
+def _ran_out(cap: float) -> bool:
+    return cap > 0 and signal.getitimer(signal.ITIMER_PROF)[0] == 0
 
 
 def _solution(problem: Problem, answer: Answer) -> np.ndarray:
