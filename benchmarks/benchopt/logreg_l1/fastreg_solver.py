@@ -18,6 +18,10 @@ class Solver(BaseSolver):
     def warm_up(self):
         self.run(0.1)
 
+    def get_next(self, tol):
+        # Smaller steps can give the same answer, which benchopt would take for convergence.
+        return min(tol, 1) / 10
+
     def run(self, tol):
         if tol >= 1:  # zero is within the null objective of the optimum, and starts every curve
             self.beta = np.zeros(self.X.shape[1])
