@@ -75,12 +75,12 @@ def _ratings(data: Path | None, module: ModuleType) -> Call:
 
 def _cliffs(data: Path | None = None) -> dict[str, Cliff]:
     return {
-        f"{name}@{eps}": Cliff(
+        f"{name}-{eps}": Cliff(
             partial(_fit, plan, eps), "path", partial(_path, plan, eps), PATH_LIMIT
         )
         for (name, plan), eps in product(PLANS.items(), DEPTHS)
     } | {
-        "Lasso-float32": cold_lasso(Synthetic(3_300, 3_100, k=1_500, eps=4e-2), "float32"),
+        "Lasso-float32": cold_lasso(Synthetic(3_300, 3_100, k=1_500, eps=5e-2), "float32"),
         "LogisticRegression": beside_sklearn(partial(_small_sparse, "two classes")),
         "LogisticRegression-classes": beside_sklearn(partial(_small_sparse, "classes")),
         "LogisticRegressionCV-we8there": beside_sklearn(partial(_ratings, data)),
@@ -89,7 +89,7 @@ def _cliffs(data: Path | None = None) -> dict[str, Cliff]:
 
 # The models that an estimator can fit with an L1 penalty. Each is to converge at its defaults.
 ESTIMATORS = {
-    f"estimator-{name}@{eps}": partial(_estimator, plan, eps)
+    f"estimator-{name}-{eps}": partial(_estimator, plan, eps)
     for (name, plan), eps in product(PLANS.items(), DEPTHS)
     if plan.model.name in ("gaussian", "binomial", "multinomial", "multigaussian")
 }
