@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import fastreg
 from fastreg import cv_path, fit
+from fastreg._families.outcome import read_outcome
 from fastreg._families.table import FAMILIES, Poisson
 
 from .. import models
@@ -90,3 +91,13 @@ def test_an_object_serves_as_a_family():
     assert_allclose(result.best.predict(model.X), expected.best.predict(model.X), rtol=0)
     with pytest.raises(AttributeError, match="cannot be changed"):
         FAMILIES["poisson"].loss = None
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+def test_the_compiled_loss_and_the_link_agree_with_numpy(family):
+    model = models.plain_model(family, seed=2)
+    Y, outcome = read_outcome(FAMILIES[family], model.y, "y", None)
+    eta = np.random.default_rng(0).normal(size=(len(Y), outcome.n_vectors or 1))
+    loss, link = outcome.loss_on(Y, model.shares), outcome.traits.link
+    for own in eta, link.eta(link.mean(eta)):
+        assert_allclose(loss.scores(own.T.reshape(1, -1))[0], 2 * model.loss(eta), rtol=1e-12)
