@@ -36,6 +36,7 @@ include "core_src/metrics.pxi"
 include "core_src/row_loss.pxi"
 include "core_src/walks.pxi"
 include "core_src/summaries.pxi"
+include "core_src/knots.pxi"
 
 costs = types.SimpleNamespace(
     BLAS_WORK=BLAS_WORK, THREADED_ENTRIES=THREADED_ENTRIES,

@@ -97,3 +97,22 @@ cdef double mean_squared_error(Solver* s, const Solution* solution) except -1 no
 # Rules that a solver over chunks of rows follows too.
 cdef double ALPHA_MAX_ROUNDING, LONGEST_MOVE, RESTLESS_MOVE, SEPARATED_GAIN
 cdef Grid log_grid(const PathOptions* options, double l1_top, bint is_tall) noexcept nogil
+
+# The exact path. `_paths/homotopy.py` describes these two.
+cdef struct HomotopyOptions:
+    double least_alpha, rounding, gram_rounding
+    Py_ssize_t max_steps
+    bint is_lasso, positive, keeps_path
+
+
+cdef struct Knots:
+    Py_ssize_t count, steps, n_used, n_active
+    double* alphas
+    int* used
+    int* active
+    double* values  # for each knot, those of the columns used so far
+    Py_ssize_t* ends  # where each knot's values end
+
+
+cdef int follow_homotopy(const Design* design, Target* target, const HomotopyOptions* options,
+                         Pool* pool, Host* host, Knots* out) except -1 nogil

@@ -1,6 +1,8 @@
 """Drop-in replacements for `sklearn.linear_model`'s penalised linear models."""
 
 from .._base.public import publish as _publish
+from ._lars import LassoLars, LassoLarsCV, LassoLarsIC
+from ._lars_path import lars_path
 from ._lasso import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from ._logistic import LogisticRegression
 from ._logistic_cv import LogisticRegressionCV
@@ -14,6 +16,9 @@ __all__ = [
     "ElasticNetCV",
     "Lasso",
     "LassoCV",
+    "LassoLars",
+    "LassoLarsCV",
+    "LassoLarsIC",
     "LogisticRegression",
     "LogisticRegressionCV",
     "MultiTaskElasticNet",
@@ -24,6 +29,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "enet_path",
+    "lars_path",
     "lasso_path",
 ]
 

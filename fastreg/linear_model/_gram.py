@@ -59,7 +59,7 @@ def given_moments(
     probe = np.random.default_rng(0).standard_normal(p) / np.where(sizes, sizes, 1) / np.sqrt(p)
     with np.errstate(all="ignore"):  # an X that only gives the shape may hold anything
         own_yx, own_product = (shares * Y.T) @ X, (shares * (X @ probe)) @ X
-    yx = own_yx if Xy is None else _as_products(Xy, p) / n
+    yx = own_yx if Xy is None else as_products(Xy, p) / n
     if (abs(xx @ probe - own_product) <= rtol * sizes).all() and (
         abs(yx - own_yx) <= rtol * np.outer(np.sqrt(yy), sizes)
     ).all():
@@ -85,7 +85,7 @@ def _check_gram(gram: Any, X: DenseOrSparse, shares: Floats | None, rtol: float)
             raise ValueError(f"{_REFUSAL}: entry {i, j} is {gram[i, j]:g}, but X gives {entry:g}")
 
 
-def _as_products(Xy: Any, n_features: int) -> Floats:
+def as_products(Xy: Any, n_features: int) -> Floats:
     Xy = as_floats(Xy, "Xy")
     if Xy.shape not in ((n_features,), (n_features, 1)):
         raise ValueError(f"Xy must have shape ({n_features},), as X.T @ y has, not {Xy.shape}")
