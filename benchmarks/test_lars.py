@@ -59,4 +59,9 @@ def _rows(figures: Figures) -> Iterator[list[str]]:
     for name, row in figures.items():
         both = row.get("sklearn"), row.get("fastreg")
         value = ratio(*both)
-        yield [*name.split("-"), *map(milliseconds, both), number(value, "x"), at_least(value, TARGET)]
+        yield [
+            *name.split("-"),
+            *map(milliseconds, both),
+            number(value, "x"),
+            at_least(value, TARGET),
+        ]

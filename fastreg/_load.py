@@ -195,6 +195,10 @@ def _read_moments(reader: Reader) -> Moments:
     yx = _read_finite(reader, "cov_yx", ("p",), ("T", "p"))
     require(yx.size, "it has no features or no targets")
     yy = _read_sizes(reader, "var_y", yx.shape[:-1])
+    excess = None
+    if "excess" in reader:
+        excess = np.atleast_1d(_read_sizes(reader, "excess", yy.shape))
+        require((excess <= yy).all(), "excess is above var_y")
     one_target, yx, yy = yx.ndim == 1, np.atleast_2d(yx), np.atleast_1d(yy)
     origin, offset = _read_finite(reader, "mean", (2, len(xx) + len(yy)))
     _require_covariances(xx, yx, yy)
@@ -205,7 +209,9 @@ def _read_moments(reader: Reader) -> Moments:
         for key in ("target_names", "target_labels")
     )
     targets = targets or (labels and Labels(labels))
-    return Moments(count, weight, origin, offset, xx, yx, yy, one_target, names, markers, targets)
+    return Moments(
+        count, weight, origin, offset, xx, yx, yy, one_target, names, markers, targets, excess
+    )
 
 
 def _require_covariances(xx: Floats, yx: Floats, yy: Floats) -> None:

@@ -85,12 +85,18 @@ def places_by_name(
     return [places[key] for key in keys]
 
 
-def by_target(value: Any, name: str, Y: Any) -> Any:
-    """A mapping or a Series as a list in the order of Y's columns; anything else as it is."""
+def by_target(value: Any, name: str, Y: Any, names: Names = None) -> Any:
+    """A mapping or a Series as a list in the order of Y's columns; anything else as it is.
+
+    `Moments` have no Y, but the `names` of its columns.
+    """
     if not may_be_labelled(value):
         return value
     (value,) = computed_together(value)
-    given, targets = list(value.keys()), column_labels(Y)
+    given, targets = list(value.keys()), list(names) if names else column_labels(Y)
+    if isinstance(names, Labels):  # these were kept as text
+        originals = {str(label): label for label in (*range(len(names)), *given)}
+        targets = [originals.get(label, label) for label in names]
     if isinstance(value, Mapping):
         if targets is None:
             raise TypeError(

@@ -38,7 +38,7 @@ _LACKING: dict[str, dict[str, Any]] = {
     "ElasticNetPath": {"_outcome": _GAUSSIAN},
     "ElasticNetPaths": {"_outcome": _GAUSSIAN, "_outcomes": [_GAUSSIAN]},
     "Fit": {"_outcome": _GAUSSIAN},
-    "Moments": {"_markers": None, "_target_names": None},
+    "Moments": {"_markers": None, "_target_names": None, "_excess": None},
     "RollingRidge": {"_index": None},
     "Stability": {"_sizes": None},
     "Survival": {"_index": None},

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.checks import aligned, require_memory
+from .._base.checks import aligned, as_count, require_memory
 from .._base.labels import first_mismatch, held_names, text_names
 from .._base.matrices import core_matrix, is_sparse
 from .._base.stored import Stored
@@ -24,8 +24,8 @@ from .markers import Markers, pooled
 class Moments(Stored):
     """The count, total weight, means and centred cross-products of some rows.
 
-    Make them with `Moments.from_data`, merge them with `+` in any order, and pass them to a
-    fitting function in place of `X, y`.
+    Make them with `Moments.from_data` or `Moments.from_covariance`, merge them with `+` in any
+    order, and pass them to a fitting function in place of `X, y`.
     """
 
     def __init__(
@@ -41,6 +41,7 @@ class Moments(Stored):
         feature_names: Names,
         markers: Markers | None = None,
         target_names: Names = None,
+        excess: Floats | None = None,
     ) -> None:
         self.count = count
         self.weight = weight
@@ -56,6 +57,9 @@ class Moments(Stored):
         self.feature_names = feature_names
         self._markers = markers  # of all columns, if the rows were `Genotypes`
         self._target_names = target_names  # or `Labels`
+        # Summary statistics can explain more than y's variance, and no gap would then be a bound.
+        # So `_yy` is raised by this, which `r2` and `tol` take off again.
+        self._excess = excess
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: aligned(value) for name, value in state.items()})
@@ -70,6 +74,37 @@ class Moments(Stored):
         if not data.one_target:
             moments._target_names = feature_names(y)
         return moments
+
+    @classmethod
+    def from_covariance(
+        cls,
+        cov_xx: Any,
+        cov_xy: Any,
+        var_y: Any,
+        count: int,
+        *,
+        x_mean: Any = 0,
+        y_mean: Any = 0,
+        shrink: float = 0,
+    ) -> Moments:
+        """Moments from summary statistics: centred cross-products, each divided by `count`.
+
+        `cov_xy` is (p,), or (p, T) for several targets. Frames give names, and labelled rows are
+        matched to them. The matrix that is fitted is `(1 - shrink)·cov_xx + shrink·diag(cov_xx)`.
+        It must be positive semidefinite, with `cov_xy` in its range; the error otherwise names a
+        `shrink` that suffices. If they explain more than `var_y`, `r2` can pass 1.
+        """
+        from .covariance import read_summary
+
+        is_whole = isinstance(count, float | np.floating) and float(count).is_integer()
+        count = as_count(int(count) if is_whole else count, "count")
+        own = read_summary(cov_xx, cov_xy, var_y, x_mean, y_mean, shrink)
+        yy = np.maximum(own.var_y, own.explained)
+        return Moments(
+            count, float(count), own.means, np.zeros_like(own.means), own.xx, own.yx, yy,
+            own.one_target, own.feature_names, None, own.target_names,
+            yy - own.var_y if (yy > own.var_y).any() else None,
+        )  # fmt: skip
 
     @property
     def target_names(self) -> Names:
@@ -106,6 +141,8 @@ class Moments(Stored):
         step = (light._origin - heavy._origin) + (light._offset - heavy._offset)
         scaled = (kept * added) ** 0.5 * step
         dx, dy = scaled[: len(self._xx)], scaled[len(self._xx) :]
+        parts = (kept, heavy._excess), (added, light._excess)
+        excesses = [share * excess for share, excess in parts if excess is not None]
         return Moments(
             self.count + other.count,
             weight,
@@ -118,6 +155,7 @@ class Moments(Stored):
             self.feature_names or other.feature_names or held_names(self) or held_names(other),
             pooled(heavy._markers, light._markers, added),
             self.target_names or other.target_names or self._target_names or other._target_names,
+            np.sum(excesses, axis=0) if excesses else None,
         )
 
     def __radd__(self, other: int) -> Moments:
@@ -126,11 +164,21 @@ class Moments(Stored):
 
     def _for_core(self, order: Integers | None = None) -> tuple[Any, ...]:
         """The count and the arrays, of the columns in `order` if it is given."""
-        if order is None:
-            return self.count, self._origin, self._offset, self._xx, self._yx, self._yy
-        means = np.concatenate([order, len(self._xx) + np.arange(len(self._yy))])
-        xx, yx = self._xx[np.ix_(order, order)], np.ascontiguousarray(self._yx[:, order])
-        return self.count, self._origin[means], self._offset[means], xx, yx, self._yy
+        origin, offset, xx, yx = self._origin, self._offset, self._xx, self._yx
+        if order is not None:
+            means = np.concatenate([order, len(xx) + np.arange(len(yx))])
+            origin, offset = origin[means], offset[means]
+            xx, yx = xx[np.ix_(order, order)], np.ascontiguousarray(yx[:, order])
+        return self.count, origin, offset, xx, yx, self._yy, self._excess
+
+    def _of_target(self, target: int) -> Moments:
+        """Without names."""
+        own, p = slice(target, target + 1), len(self._xx)
+        origin, offset = (np.append(m[:p], m[p + target]) for m in (self._origin, self._offset))
+        return Moments(
+            self.count, self.weight, origin, offset, self._xx, self._yx[own], self._yy[own], True,
+            None, excess=None if self._excess is None else self._excess[own],
+        )  # fmt: skip
 
     def _header(self) -> dict[str, Any]:
         key = "target_names" if self.target_names else "target_labels"
@@ -146,7 +194,7 @@ class Moments(Stored):
             "cov_xx": self._xx,
             "cov_yx": self._yx[targets],
             "var_y": self._yy[targets],
-        }
+        } | ({} if self._excess is None else {"excess": self._excess[targets]})
 
     def __repr__(self) -> str:
         n_targets, n_features = self._yx.shape
@@ -208,6 +256,11 @@ def check_moments(X: Moments, y: Any, sample_weight: Any, y_name: str) -> Moment
 def names_of(data: Data | Moments) -> Names:
     """What a result should keep of the columns: their names, or their `Labels`."""
     return held_names(data) if isinstance(data, Moments) else data.feature_names
+
+
+def targets_of(X: MatrixLike) -> Names:
+    """The targets' names or `Labels`, if X is a `Moments` and so stands for y too."""
+    return X._target_names if isinstance(X, Moments) else None
 
 
 def shape_of(data: Data | Moments) -> tuple[int, int, int]:

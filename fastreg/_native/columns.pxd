@@ -296,6 +296,7 @@ cdef struct Target:
     Source offset  # a column for each coefficient vector, or no data
     double* xy  # with `square`, what the Gram form starts from
     double square
+    double excess  # the part of `square` that y does not have: see `Moments`
     double centre
 
 
@@ -464,6 +465,7 @@ cdef struct Dataset:
     const double* weights  # of those rows; NULL: equal
     Py_ssize_t n_rows
     Covariance moments  # its arrays are NULL unless the Gram form is used
+    const double* excess  # of each target; NULL: zeros
 
 
 cdef bint expands(double n, double p, double entries) noexcept nogil

@@ -37,6 +37,7 @@ include "core_src/row_loss.pxi"
 include "core_src/walks.pxi"
 include "core_src/summaries.pxi"
 include "core_src/knots.pxi"
+include "core_src/one_row.pxi"
 
 costs = types.SimpleNamespace(
     BLAS_WORK=BLAS_WORK, THREADED_ENTRIES=THREADED_ENTRIES,
@@ -59,7 +60,7 @@ cdef bint repays_shadow(const Dataset* dataset, settings) except -1:
 cdef class Prepared:
     """X and its targets, prepared once for any number of solves on any number of threads.
 
-    `moments` is None, or a count of rows followed by the arrays of `dense_moments`.
+    `moments` is None, or a count of rows, the arrays of `dense_moments`, and the excess or None.
     """
 
     cdef Dataset dataset
@@ -75,7 +76,8 @@ cdef class Prepared:
         if rows is not None:
             self.dataset.rows, self.dataset.n_rows = <int*> rows.data, len(rows)
         if moments is not None:
-            self.dataset.moments = as_covariance(moments[1:])
+            self.dataset.moments = as_covariance(moments[1:6])
+            self.dataset.excess = <double*> data(moments[6])
         if X is None:
             self.dataset.design.p, self.dataset.n_rows = len(moments[3]), moments[0]
         may_shadow = may_shadow and repays_shadow(&self.dataset, settings)

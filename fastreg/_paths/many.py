@@ -16,13 +16,14 @@ from .._base.pairing import paired
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import Data, require_one_target
+from .._data.moments import Moments, targets_of
 from .._families.outcome import GAUSSIAN
 from .._families.table import as_family
 from .._native import core
 from .._native.core import find_unusable
 from .._results.paths import ElasticNetPaths
 from .._results.points import Paths, Points
-from .designs import shared_design, solve
+from .designs import make_design, shared_design, solve
 from .options import Options
 from .parts import Parts
 from .problem import check_rows, pose, require_room_for_paths
@@ -72,7 +73,7 @@ def fit_paths(
         max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     problem = pose(X, Y, options)
-    parts = Parts(problem, by_target(columns, "columns", Y))
+    parts = Parts(problem, by_target(columns, "columns", Y, targets_of(X)))
     with schedule(n_jobs, problem.n_targets, "path", progress) as scheduler:
         blocks, missed = solve_blocks(parts, range(problem.n_targets), scheduler)
     problem.warn(missed)
@@ -85,16 +86,20 @@ def solve_blocks(
 ) -> tuple[list[Paths], list[NDArray[Any]]]:
     """The paths of some targets, and the records of the points that call for a warning."""
     data, settings, *_ = parts.problem
-    if parts.differ:
+    if not parts.differ:
+        design = shared_design(data, settings, scheduler)
+    elif isinstance(data, Data):
         parts.require_finite(targets, scheduler)
         matrix = core_matrix(parts.data.X)
-    else:
-        design = shared_design(data, settings, scheduler)
 
     def solve_block(block: range) -> Paths:
         if not parts.differ:
             return _restored(solve(design, settings, block, scheduler=scheduler), settings)
-        rows, own = [parts.rows_of(t) for t in block], [parts.settings_of(t) for t in block]
+        own = [parts.settings_of(t) for t in block]
+        if isinstance(data, Moments):
+            points, lengths = _solve_windows(data, block, own, scheduler)
+            return Paths(parts.restore(points, lengths, [one.order for one in own]), lengths)
+        rows = [parts.rows_of(t) for t in block]
         ys, offsets = [one.Y for one in rows], [one.offsets for one in rows]
         weights = [one.weights for one in rows]
         arrays, lengths = core.solve_each([matrix] * len(own), ys, offsets, weights, own, scheduler)
@@ -106,6 +111,19 @@ def solve_blocks(
     return _map_blocks(
         solve_block, [targets[b.start : b.stop] for b in blocks_of(len(targets))], scheduler
     )
+
+
+def _solve_windows(
+    moments: Moments, targets: range, settings: list[Settings], scheduler: Scheduler
+) -> Paths:
+    """Each target on its own columns' part of the Gram matrix."""
+    each = [
+        solve(make_design(moments._of_target(t), own, own.n_alphas), own, scheduler=scheduler)
+        for t, own in zip(targets, settings, strict=True)
+    ]
+    fields = zip(*(paths.points for paths in each), strict=True)
+    joined: Any = [None if field[0] is None else np.concatenate(field) for field in fields]
+    return Paths(Points(*joined), np.concatenate([paths.lengths for paths in each]))
 
 
 def _map_blocks(

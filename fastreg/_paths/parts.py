@@ -12,7 +12,6 @@ from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.threads import Scheduler, split
 from .._base.types import Integers, Matrix
 from .._data.data import Data
-from .._data.moments import Moments
 from .._results.points import Points
 from .layout import Layout
 from .problem import Problem
@@ -31,14 +30,10 @@ class Parts:
     def __init__(self, problem: Problem, columns: Any, *, is_checked: bool = False) -> None:
         self._is_checked = is_checked
         self.problem, data, settings = problem, problem.data, problem.settings
-        if isinstance(data, Moments) and columns is not None:
-            raise TypeError("columns needs the rows of X, not Moments")
         self.differ = columns is not None or (isinstance(data, Data) and data.has_gaps)
         self.windows: list[range | Integers] | None = None
-        if self.differ:
-            self.data = problem.rows._replace(X=by_columns(problem.rows.X))
-        elif isinstance(data, Data):
-            self.data = data
+        if isinstance(data, Data):
+            self.data = data._replace(X=by_columns(data.X)) if self.differ else data
         if columns is None:
             if isinstance(data, Data) and not is_checked:
                 require_no_marks(data.X)
@@ -53,7 +48,7 @@ class Parts:
                 self.windows.append(_as_window(window, problem.n_features))
                 if settings.groups is not None:
                     self._require_whole_groups(target)
-        X = self.data.X
+        X = self.data.X if isinstance(data, Data) else None
         if isinstance(X, np.ndarray) and X.dtype == np.int8 and not is_checked:
             used = self._used(range(problem.n_targets))
             parts = split(len(used), _CHECKED_VALUES // X.shape[0] + 16)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .._base.checks import as_floats, require_memory
 from .._base.labels import encode_labels
+from .._base.one_row import as_one_row, is_one_row
 from .._base.pairing import paired
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names
@@ -59,6 +60,8 @@ class Baseline(Stored):
         times = np.atleast_1d(as_floats(times, "times"))
         if times.ndim != 1 or np.isnan(times).any():
             raise ValueError("times must be a sequence of numbers, with none missing")
+        if is_one_row(X):
+            return self.survival(as_one_row(X), times, strata=strata, offset=offset)[0]
         return self._curves(*self._rows(X, strata, offset), times)
 
     def to_frame(self) -> DataFrame:
@@ -97,6 +100,7 @@ class Baseline(Stored):
             names: Any = ["baseline"] if self._strata is None else self._strata
             eta, codes = np.zeros(len(names)), np.arange(len(names))
         else:
+            X = as_one_row(X) if is_one_row(X) else X
             eta, codes = self._rows(X, strata, offset)
             names = X.index if hasattr(X, "iloc") else [f"row {i}" for i in range(len(eta))]
         times = np.unique(np.concatenate([self._span, self._times[np.isin(self._stratum, codes)]]))

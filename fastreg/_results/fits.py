@@ -108,6 +108,7 @@ class Fit(OfFamily):
         """Predictions of shape (n,); or (n, T) for several targets, and (n, K) for K vectors.
 
         `kind` is "response" for the family's mean, "link" for η, or "class" for the likeliest one.
+        A 1-D X is one row, and the result then has no axis of rows.
         """
         names = held_names(self)
         return predict(X, offset, kind, self._coef, self.intercept, names, self._outcome)

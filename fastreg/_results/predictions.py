@@ -7,11 +7,15 @@ import numpy as np
 from .._base.checks import as_choice, as_new_rows, require_finite
 from .._base.matrices import PackedMatrix, dense_block, is_compact, is_sparse
 from .._base.missing_calls import may_hold_marks, require_no_marks
+from .._base.one_row import as_one_row, is_one_row, row_values
 from .._base.pairing import paired
 from .._base.threads import split
 from .._base.types import Floats, Matrix, MatrixLike, Names, SparseArray
 from .._data.targets import as_offset, named_offset
+from .._families.family import Family
+from .._families.links import IDENTITY
 from .._families.outcome import Outcome
+from .._native.core import row_product
 from .new_genotypes import as_fitted
 
 _BLOCK_VALUES = 2**20
@@ -29,6 +33,20 @@ def predict(
     n_points: int | None = None,
 ) -> Any:
     """`coef` has a row for each target or vector, and for a path those of each point in turn."""
+    if offset is None and kind == "response" and not outcome.has_offset:
+        eta = row_product(X if type(X) is np.ndarray else row_values(X, names), coef, intercept)
+        if eta is not None:
+            traits = outcome.traits
+            if traits.link is IDENTITY:
+                return eta
+            if np.ndim(eta) == coef.ndim:
+                return _responses(eta, traits)
+            return _responses(np.array([eta]), traits)[0]
+    if is_one_row(X):
+        offset = (
+            as_one_row(offset, "offset") if offset is not None and is_one_row(offset) else offset
+        )
+        return predict(as_one_row(X), offset, kind, coef, intercept, names, outcome, n_points)[0]
     if kind != "response":
         as_choice(kind, "kind", ("response", "link", "class"))
     if kind == "class" and outcome.classes is None:
@@ -47,11 +65,13 @@ def predict(
         eta += offsets.reshape(one_point + (1,) * (n_points is not None))
     if kind == "class":
         return outcome.classes[eta.argmax(axis=1) if outcome.n_vectors else (eta > 0).astype(int)]
-    if kind == "link":
-        return eta
-    if outcome.traits.is_survival:
+    return eta if kind == "link" else _responses(eta, outcome.traits)
+
+
+def _responses(eta: Floats, family: Family) -> Floats:
+    if family.is_survival:
         _require_relative_risks(eta)
-    return outcome.traits.link.mean(eta)
+    return family.link.mean(eta)
 
 
 def _require_relative_risks(eta: Floats) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from .._base.checks import as_floats, as_number, require_finite, require_memory
 from .._base.fixed import Fixed
 from .._base.labels import text_names
+from .._base.one_row import as_one_row, is_one_row
 from .._base.pickling import Pickled, register
 from .._base.threads import blas_limit
 from .._base.types import Floats, MatrixLike
@@ -66,7 +67,9 @@ class SpectralPath(Fixed, Pickled):
         return self._own(self._standard.y_mean[:, None]) - self.coef @ self._standard.x_mean
 
     def predict(self, X: MatrixLike) -> Floats:
-        """Predictions of shape (n, L), or (n, T, L) for several targets."""
+        """Predictions of shape (n, L), or (n, T, L) for several targets. A 1-D X is one row."""
+        if is_one_row(X):
+            return self.predict(as_one_row(X))[0]
         standard = self._standard
         coef, intercept = self.coef.reshape(-1, len(standard.scales)), self.intercept.ravel()
         flat = new_predictions(X, coef, intercept, standard.feature_names, standard.markers)

@@ -11,6 +11,7 @@ import numpy as np
 from .._base.checks import as_new_rows, require_memory
 from .._base.fixed import Fixed
 from .._base.matrices import is_sparse
+from .._base.one_row import as_one_row, is_one_row
 from .._base.pickling import Pickled, register
 from .._base.threads import split
 from .._base.types import DenseOrSparse, Floats, MatrixLike
@@ -96,6 +97,9 @@ class Posterior(Fixed, Pickled):
 
     def predict(self, X: MatrixLike) -> tuple[Floats, Floats]:
         """The mean and standard deviation of a new observation at each row, noise included."""
+        if is_one_row(X):
+            mean, deviation = self.predict(as_one_row(X))
+            return mean[0], deviation[0]
         components, mean = self._components, self._fit.predict(X)
         variances = [np.empty(0)]
         for block in components.scaled_blocks(as_new_rows(X, self.mean.shape[-1], None)):

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base.matrices import count_entries
 from .._base.threads import Scheduler, schedule
 from .._base.types import Floats
 from .._data.data import Data
 from .._data.moments import Moments, moments_of
 from .._native import core
-from .._paths.designs import count_entries
 from .._paths.homotopy import Homotopy, follow, repays_gram
 from .folds import FoldPlan
 

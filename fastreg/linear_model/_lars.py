@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import process_routing
 
 from .._base.convergence import caller_level
-from .._base.lazy import computed_together
+from .._base.dask_inputs import computed_together
 from .._base.types import Floats, Matrix, MatrixLike
 from .._data.data import Data
 from .._paths.homotopy import Homotopy, Knots, follow
@@ -63,8 +63,7 @@ class _Exact(ReadsTables):
             given = given_moments(
                 own.X, own.Y, self.precompute, xy, fit_intercept=self.fit_intercept
             )
-            problem = (given[0], as_given) if given else (own, homotopy)
-            paths += follow(*problem, self.fit_intercept)
+            paths += follow(given[0] if given else own, as_given if given else homotopy, self.fit_intercept)
         return paths
 
     def _keep(self, X: Matrix, y: Any, paths: list[Knots], fit_path: bool = True) -> None:
@@ -159,9 +158,9 @@ class LassoLarsIC(_Exact, linear_model.LassoLarsIC):
         price = 2 if self.criterion == "aic" else math.log(n)
         # Without noise only the residual counts, and the logarithm of 0 would hide that.
         variance = max(variance, squares[0] * 1e-40, sys.float_info.min)
-        self.criterion_ = (
-            n * math.log(2 * math.pi * variance) + squares / variance
-        ) + price * (path.values != 0).sum(axis=1)
+        self.criterion_ = (n * math.log(2 * math.pi * variance) + squares / variance) + price * (
+            path.values != 0
+        ).sum(axis=1)
         best = int(self.criterion_.argmin())
         self.alphas_, self.n_iter_ = path.alphas.astype(dtype), path.steps
         self.alpha_ = self.alphas_[best]

@@ -12,7 +12,7 @@ from .._base.checks import (
     as_real_array,
     require_finite,
 )
-from .._base.lazy import computed_together
+from .._base.dask_inputs import computed_together
 from .._base.types import Matrix, MatrixLike
 from .._data.data import Data, check_data
 from .._data.moments import Moments
@@ -46,7 +46,7 @@ def lars_path(
     """
     is_lasso = as_choice(method, "method", ("lar", "lasso")) == "lasso"
     if as_flag(positive, "positive") and not is_lasso:
-        raise ValueError('Positive constraint not supported for \'lar\': use method="lasso"')
+        raise ValueError("Positive constraint not supported for 'lar': use method=\"lasso\"")
     if X is None or y is None:
         raise ValueError("X and y are required, even with Gram and Xy")
     is_given = hasattr(Gram, "__array__") and np.ndim(Gram) > 0
@@ -64,8 +64,8 @@ def lars_path(
     data: Data | Moments = rows
     if is_given:
         data = _as_given(rows, Gram, Xy)
-    elif Xy is not None:
-        data = (given_moments(rows.X, rows.Y, Gram, Xy) or [rows])[0]
+    elif Xy is not None and (given := given_moments(rows.X, rows.Y, Gram, Xy)):
+        data = given[0]
     (knots,) = follow(data, homotopy, False)
     arrays = X, y, *(own for own in (Xy, Gram) if hasattr(own, "dtype"))
     dtype = np.float32 if all(map(rounding, arrays)) else np.float64
@@ -74,7 +74,7 @@ def lars_path(
     return (*result, knots.steps) if return_n_iter else result
 
 
-def plain_data(X: Matrix, y: Any) -> Data:
+def plain_data(X: MatrixLike, y: Any) -> Data:
     """`check_data`, whose time a small path would feel, only where it could have work."""
     is_plain = type(X) is type(y) is np.ndarray and X.dtype == y.dtype == np.float64
     if is_plain and X.ndim == 2 and 0 < X.size < 2**31 and y.shape == (len(X),):
@@ -100,7 +100,7 @@ def _as_given(rows: Data, Gram: Any, Xy: Any) -> Moments:
         raise ValueError("Gram has a negative number on its diagonal, which X.T @ X cannot have")
     if Xy is None:
         rows.require_finite()
-    yx = as_products(y @ rows.X if Xy is None else Xy, p)
+    yx = as_products(y @ rows.floats if Xy is None else Xy, p)
     require_finite(yx[0], "Xy")
     xx, means = np.divide(gram, n, dtype=np.float64, order="C"), np.zeros(p + 1)
     return Moments(n, n, means, means, xx, yx / n, np.array([y @ y / n]), True, None)

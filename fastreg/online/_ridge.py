@@ -16,13 +16,13 @@ from .._base.checks import (
     as_flag,
     as_new_rows,
     as_number,
-    as_real_array,
     feature_names,
     require_memory,
 )
 from .._base.fixed import Fixed
 from .._base.labels import held_names, text_names
 from .._base.matrices import is_sparse
+from .._base.one_row import as_one_row, is_one_row
 from .._base.pairing import paired
 from .._base.pickling import register
 from .._base.stored import Stored
@@ -118,8 +118,8 @@ class OnlineRidge(Fixed, Stored):
 
     def predict(self, X: MatrixLike) -> Any:
         """Predictions of shape (n,); or a float, for one row given as a 1-D X."""
-        if _is_one_row(X):
-            return float(self.predict(_as_one_row(X))[0])
+        if is_one_row(X):
+            return float(self.predict(as_one_row(X))[0])
         rows = as_new_rows(X, self._n_features, held_names(self), compact=True)
         return linear_predictions(rows, *self._solve())
 
@@ -200,7 +200,7 @@ class OnlineRidge(Fixed, Stored):
     def _check(self, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
         X, y, sample_weight = paired({"X": X, "y": y, "sample_weight": sample_weight})
         if (np.isscalar(y) or getattr(y, "ndim", None) == 0) and np.ndim(X) == 1:
-            X, y = _as_one_row(X), [y]
+            X, y = as_one_row(X), [y]
         names = feature_names(X)
         matrix = as_new_rows(X, self._n_features, held_names(self))
         data = check_data(matrix, y, sample_weight, allow_empty=True)
@@ -254,16 +254,6 @@ class OnlineRidge(Fixed, Stored):
             coef = _summary.solve(factor, stats, self._summary.weight, self._summary.count)
             self._solution = coef, _summary.intercept_of(stats, coef)
         return self._solution
-
-
-def _is_one_row(X: Any) -> bool:
-    return (len(X.shape) if hasattr(X, "shape") else as_real_array(X, "X").ndim) == 1
-
-
-def _as_one_row(x: Any) -> MatrixLike:
-    if hasattr(x, "iloc"):  # a row of a pandas frame has the columns' names as its index
-        return x.to_frame().T
-    return as_real_array(x.toarray() if is_sparse(x) else x, "X")[None]
 
 
 def _blocks(data: Data, size: int = _BLOCK_ROWS) -> Iterator[tuple[Floats, Floats]]:

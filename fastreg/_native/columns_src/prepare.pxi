@@ -79,6 +79,7 @@ cdef void select_target(Target* targets, const Dataset* dataset, Py_ssize_t t) n
                                          dataset.n_vectors - k)
         if dataset.moments.xx:
             describe_target(targets + k, &dataset.design, &dataset.moments, column, targets[k].xy)
+        targets[k].excess = dataset.excess[column] if dataset.excess else 0
 
 
 cdef inline Source columns_from(const Source* source, Py_ssize_t first,

@@ -5,7 +5,7 @@ is linear along that line, so bounds at its two ends hold between them, and a de
 adds at most ‖x‖‖d‖. Only the columns that this cannot keep under alpha are watched.
 """
 
-cdef double WATCH_MARGIN = 0.2  # the share of alpha that the departure may add to a correlation
+cdef double WATCH_MARGIN = 0.1  # the share of alpha that the departure may add to a correlation
 cdef double FIRST_REACH = 0.1, LEAST_REACH = 0.002, WHOLE_REACH = 4
 
 

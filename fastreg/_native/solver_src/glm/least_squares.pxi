@@ -19,6 +19,10 @@ cdef int start_squares(Solver* s) except -1 nogil:
     s.products = s.residual
     s.null.y_norm = sqrt(s.residual.ops.square(s.residual))
     s.null.loss = s.null.y_norm * s.null.y_norm / 2
+    s.null.excess = 0
+    for k in range(s.design.n_vectors if s.null.loss else 0):
+        s.null.excess += s.target[k].excess / (2 * s.null.loss)
+    s.null.excess = min(s.null.excess, 1 - DBL_EPSILON)
     set_resolution(s, s.null.y_norm)
     return 0
 

@@ -45,7 +45,10 @@ cdef int follow_homotopy(const Design* design, Target* target, const HomotopyOpt
     cdef Event event
     cdef Py_ssize_t steps = -1, ties = 0
     cdef bint is_cycling = False
-    open_residual(&r, design, &gram_operations if design.gram else design.by_rows, pool, host)
+    cdef const Operations* ops = design.by_rows
+    if design.gram:
+        ops = &gram_operations
+    open_residual(&r, design, ops, pool, host)
     r.ops.reset(&r, target)
     open_homotopy(&h, &r, options, out)
     while True:

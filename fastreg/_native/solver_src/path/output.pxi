@@ -14,8 +14,9 @@ cdef Point* write_point(Output* out, Solver* s) except NULL nogil:
     cdef Py_ssize_t count = s.datafit.list_solution(s, out.columns + out.n_values,
                                                     out.values + out.n_values, intercepts)
     cdef Point* point = out.points + out.n_points
+    cdef double r2 = 1 - s.certificate.loss / s.null.loss if s.null.loss > 0 else 1
     point[0] = Point(alpha=s.alpha, intercept=intercepts[0], gap=s.certificate.gap,
-                     r2=1 - s.certificate.loss / s.null.loss if s.null.loss > 0 else 1,
+                     r2=r2 / (1 - s.null.excess),
                      n_iter=s.n_iter, n_nonzero=count, separated=s.is_separated,
                      converged=is_converged(s) and not s.is_separated)
     out.n_points += 1

@@ -82,7 +82,7 @@ cdef inline void note_inferred(Solver* s, double travel, double size, bint is_al
 cdef inline double allowed_gap(const Solver* s) noexcept nogil:
     """Where the unpenalised columns explain all of y, the null objective is itself rounding."""
     cdef double scale = s.null.objective if s.null.objective >= 0 else s.certificate.objective
-    return s.options.tol * scale + s.null.resolution + s.effort.slack
+    return s.options.tol * scale * (1 - s.null.excess) + s.null.resolution + s.effort.slack
 
 
 cdef inline bint is_converged(const Solver* s) noexcept nogil:

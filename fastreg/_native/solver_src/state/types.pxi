@@ -60,6 +60,7 @@ cdef struct Certificate:
 cdef struct NullFit:
     double loss  # with only the intercepts
     double objective  # negative until it is known
+    double excess  # the share of that loss that summary statistics needed and y does not have
     double y_norm
     double resolution  # an objective under this is rounding
     double first_scale, least_scale  # of the first column to enter, and of all penalised ones
