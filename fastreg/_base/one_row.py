@@ -33,7 +33,8 @@ def as_one_row(x: Any, name: str = "X") -> MatrixLike:
 def row_values(X: Any, names: Names) -> Any:
     """Those of a one-row frame or a pandas row, if its labels are these names. Otherwise None."""
     kind = type(X)
-    if not hasattr(kind, "to_numpy") or len(shape := getattr(X, "shape", ())) not in (1, 2):
+    shape: Any = getattr(X, "shape", ()) if hasattr(kind, "to_numpy") else ()
+    if len(shape) not in (1, 2):
         return None
     if hasattr(kind, "iloc"):
         labels = X.index if len(shape) == 1 else X.columns if shape[0] == 1 else None

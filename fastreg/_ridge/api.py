@@ -19,7 +19,7 @@ from .._base.matrices import is_sparse
 from .._base.threads import blas_limit, check_n_jobs
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data, count_rows
-from .._data.moments import targets_of, Moments, check_data_or_moments, moments_of, shape_of
+from .._data.moments import Moments, check_data_or_moments, moments_of, shape_of, targets_of
 from .._results.fits import Fit
 from .fit import make_fit
 from .loo import leave_one_out
@@ -83,9 +83,7 @@ def fit_ridge(
     options = check_options(
         fit_intercept, standardize, as_factors(penalty_factor, n_features, data.feature_names)
     )
-    alphas = as_target_alphas(
-        by_target(alpha, "alpha", y, targets_of(X)), n_targets
-    )
+    alphas = as_target_alphas(by_target(alpha, "alpha", y, targets_of(X)), n_targets)
     if n_jobs is None and n_rows * n_features**2 <= _SMALL_WORK:
         return solve_ridge(data, options, alphas)
     with blas_limit(check_n_jobs(n_jobs)):

@@ -63,7 +63,9 @@ class _Exact(ReadsTables):
             given = given_moments(
                 own.X, own.Y, self.precompute, xy, fit_intercept=self.fit_intercept
             )
-            paths += follow(given[0] if given else own, as_given if given else homotopy, self.fit_intercept)
+            paths += follow(
+                given[0] if given else own, as_given if given else homotopy, self.fit_intercept
+            )
         return paths
 
     def _keep(self, X: Matrix, y: Any, paths: list[Knots], fit_path: bool = True) -> None:

@@ -13,7 +13,7 @@ from .._base.checks import (
     require_finite,
 )
 from .._base.dask_inputs import computed_together
-from .._base.types import Matrix, MatrixLike
+from .._base.types import MatrixLike
 from .._data.data import Data, check_data
 from .._data.moments import Moments
 from .._paths.homotopy import Homotopy, follow

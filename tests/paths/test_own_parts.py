@@ -179,7 +179,7 @@ def test_bad_data_are_refused_by_name(function):
     X, Y = study()
     Y, columns = pd.DataFrame(Y, columns=list("abcd")), [[0], [1], [2], [9, 20]]
     with pytest.raises(TypeError, match="Moments"):
-        function(Moments.from_data(X, Y), columns=columns)
+        cv_paths(Moments.from_data(X, Y), columns=columns)
     with pytest.raises(ValueError, match=r"target 3 \('d'\) of Y is missing in every row"):
         function(X, Y.assign(d=np.nan), nan_policy="omit")
     with pytest.raises(ValueError, match=r"target 1 \('b'\): cv asks for 10 folds"):

@@ -86,7 +86,7 @@ def test_predictions_for_no_rows_and_for_many(path):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [(X[:, :5], "X has 5 columns"), (X[0], "X must be 2-D"), (X * np.nan, "X holds NaN")],
+    [(X[:, :5], "X has 5 columns"), (X[None], "X must be 2-D"), (X * np.nan, "X holds NaN")],
 )
 def test_predict_refuses_bad_rows(path, rows, message):
     for result in path, path[0]:
