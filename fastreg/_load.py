@@ -19,7 +19,13 @@ from ._data.moments import Moments
 from ._families.outcome import Outcome
 from ._native import core
 from ._results.baseline import Baseline
-from ._results.descriptions import read_labels, read_markers, read_outcomes, read_strings
+from ._results.descriptions import (
+    read_labels,
+    read_levels,
+    read_markers,
+    read_outcomes,
+    read_strings,
+)
 from ._results.fits import Fit
 from ._results.paths import ElasticNetPath, ElasticNetPaths
 from ._results.points import FIT_FIELDS, PATH_FIELDS, Paths, Points
@@ -320,12 +326,16 @@ def _read_names(reader: Reader, n_features: int) -> Names:
 
 
 def _with_labels(reader: Reader, names: list[Names], widths: Any) -> list[Names]:
-    """The names, or where there are none the labels that stood in for them."""
+    """The names with their factors, or where there are none the labels that stood in for them."""
     entries: Any = reader.header.get("column_labels", [None] * len(names))
     is_list = isinstance(entries, list) and len(entries) == len(names)
     require(is_list, "column_labels must have an entry for each list of names")
     labels = map(_as_names, entries, widths)
-    return [own or (other and Labels(other)) for own, other in zip(names, labels, strict=True)]
+    names = [own or (other and Labels(other)) for own, other in zip(names, labels, strict=True)]
+    entries = reader.header.get("factors", [None] * len(names))
+    is_list = isinstance(entries, list) and len(entries) == len(names)
+    require(is_list, "factors must have an entry for each list of names")
+    return list(map(read_levels, entries, names))
 
 
 def _as_names(names: Any, widths: Any) -> Names:

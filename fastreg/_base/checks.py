@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from .._native.core import find_unusable
 from .dask_inputs import computed_together
+from .factors import has_factors, match_factors, read_factors
 from .labels import by_label, first_mismatch
+from .levels import FactorNames
 from .matrices import PackedMatrix, is_compact, is_sparse
 from .memory import memory_bytes
 from .missing_calls import require_no_marks
@@ -23,6 +25,7 @@ from .types import DenseOrSparse, Floats, Matrix, MatrixLike, Names
 MAX_DIMENSION = 2**31 - 1  # BLAS and the core's index lists use 32-bit integers
 MAX_ALPHAS = 1_000_000
 _SURELY_FITS = 2**17  # floats; small calls are spared asking the system
+_UNSEEN_ADVICE = 'fit with it among the categories, or predict with unseen="ignore"'
 _READ_IN_PLACE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -164,10 +167,7 @@ def as_matrix(
         hint = "; for one column use reshape(-1, 1), and for one row reshape(1, -1)"
         problem = f"{name} must be 2-D, but its shape is {matrix.shape}"
         raise ValueError(problem + hint if matrix.ndim == 1 else problem)
-    n_rows, n_columns = matrix.shape
-    if n_columns == 0 or (n_rows == 0 and not allow_no_rows):
-        raise ValueError(f"{name} has no {'rows' if n_columns else 'columns'}")
-    require_dimensions(n_rows, n_columns, name)
+    _require_entries(matrix, name, allow_no_rows)
     if compact and is_compact(matrix):
         return matrix
     if not isinstance(matrix, np.ndarray):
@@ -176,6 +176,26 @@ def as_matrix(
         return as_compressed(matrix, _float_type(matrix.dtype, name), name)
     require_no_marks(matrix, name)
     return as_real_array(matrix, name)
+
+
+def read_matrix(
+    X: MatrixLike, *, allow_no_rows: bool = False, compact: bool = False
+) -> tuple[Matrix, Names]:
+    """`as_matrix`, with a column for each level of a frame's factors; and the columns' names."""
+    if type(X) is np.ndarray:
+        return as_matrix(X, allow_no_rows=allow_no_rows, compact=compact), None
+    if not has_factors(X):
+        names = feature_names(X)
+        return as_matrix(X, allow_no_rows=allow_no_rows, compact=compact), names
+    _require_entries(X, "X", allow_no_rows)
+    return read_factors(X)
+
+
+def _require_entries(matrix: Any, name: str, allow_no_rows: bool) -> None:
+    n_rows, n_columns = matrix.shape
+    if n_columns == 0 or (n_rows == 0 and not allow_no_rows):
+        raise ValueError(f"{name} has no {'rows' if n_columns else 'columns'}")
+    require_dimensions(n_rows, n_columns, name)
 
 
 def require_no_path(value: Any, name: str) -> None:
@@ -190,18 +210,48 @@ class PathError(ValueError, TypeError):
     """Both, since text is a wrong type, and as an array has a wrong shape."""
 
 
-def as_new_rows(X: MatrixLike, n_features: int, names: Names, *, compact: bool = False) -> Matrix:
+def as_new_rows(
+    X: MatrixLike, n_features: int, names: Names, *, compact: bool = False, unseen: Any = "raise"
+) -> Matrix:
     """Rows to predict for, checked against the columns that were fitted."""
     (X,) = computed_together(X)
-    new_names = feature_names(X)
+    return checked_rows(*with_levels(X, n_features, names, unseen), n_features, names, compact)
+
+
+def with_levels(
+    X: MatrixLike, n_features: int, names: Names, unseen: Any = "raise"
+) -> tuple[MatrixLike, Names]:
+    """New rows with a column for each level, where they have factors; and their columns' names."""
+    ignores = unseen != "raise" and as_choice(unseen, "unseen", ("raise", "ignore")) == "ignore"
+    given = feature_names(X)
+    if not given or given == names:
+        return X, given
+    if isinstance(names, FactorNames) and is_table(X):
+        if len(given) == len(names.columns):
+            require_same_columns(names.columns, given)
+            return match_factors(X, names, None if ignores else _UNSEEN_ADVICE), names
+        if len(given) != n_features:
+            raise ValueError(
+                f"X has {len(given)} columns, but the fit's frame had {len(names.columns)}"
+                + _differences(names.columns, given)
+            )
+    # A model with a single coefficient for a categorical column takes it as numbers.
+    return read_factors(X) if len(given) != n_features and has_factors(X) else (X, given)
+
+
+def checked_rows(
+    X: MatrixLike, given: Names, n_features: int, names: Names, compact: bool = False
+) -> Matrix:
+    """X, whose columns are called `given`, as a matrix with those that were fitted."""
     matrix = as_matrix(X, allow_no_rows=True, compact=compact)
     if matrix.shape[1] != n_features:
+        advice = "; factors must come in a frame" * (isinstance(names, FactorNames) and not given)
         raise ValueError(
             f"X has {matrix.shape[1]} columns, but the fit has {n_features}"
-            + _differences(names, new_names)
+            + (advice or _differences(names, given))
         )
-    require_same_columns(names, new_names)
-    require_finite(matrix, "X", new_names)
+    require_same_columns(names, given)
+    require_finite(matrix, "X", given)
     return matrix
 
 

@@ -141,4 +141,7 @@ def _joined(collection: Any, parts: Any) -> Any:
     parts = [part for part in parts if len(part)] or parts[:1]
     if collection.ndim == 2:
         parts = [in_order(part, collection.columns, "a Dask frame") for part in parts]
+        if any(isinstance(dtype, pd.CategoricalDtype) for dtype in parts[0].dtypes):
+            # pandas would turn categories that differ into plain values.
+            return sys.modules["dask.dataframe"].dispatch.concat(parts, uniform=True)
     return parts[0].append(parts[1:]) if isinstance(parts[0], pd.Index) else pd.concat(parts)

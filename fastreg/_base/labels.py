@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .dask_inputs import computed_together
+from .levels import FactorNames
 from .tables import as_narwhals, column_labels, is_table, present_values
 from .types import Integers, Labels, Names
 
@@ -121,7 +122,10 @@ def by_label(
 
     A Series is labelled if its index holds text, or one of the labels. Labels that are left out
     get the `default`, which is one value or one for each. The values are the caller's to check.
+    What goes by a frame's column holds for each of its levels, unless that has a value of its own.
     """
+    if isinstance(labels, FactorNames):
+        return _by_level(value, name, labels, default)
     if not may_be_labelled(value):
         return value
     unnamed = labels if isinstance(labels, Labels) else None
@@ -151,6 +155,24 @@ def by_label(
         return default
     defaults = np.broadcast_to(default, len(labels)).tolist()
     return [given.get(label, other) for label, other in zip(labels, defaults, strict=True)]
+
+
+def _by_level(value: Any, name: str, names: FactorNames, default: Any) -> Any:
+    (value,) = computed_together(value)
+    if not may_be_labelled(value):
+        return names.per_level(value)
+    if not isinstance(value, Mapping):
+        if isinstance(names.columns, Labels):
+            require_same_order(names.columns, Labels(map(str, value.index)), name, "X")
+        if tuple(value.index) in (names, names.columns):
+            return names.per_level(value)
+    known, absent = list(dict.fromkeys((*names.columns, *names))), object()
+    found = by_label(value, name, known, absent)
+    if found is value and value.index.tolist() != known:
+        return names.per_level(value)
+    given = {label: own for label, own in zip(known, found, strict=True) if own is not absent}
+    each = zip(names, names.owners, np.broadcast_to(default, len(names)).tolist(), strict=True)
+    return [given.get(level, given.get(column, other)) for level, column, other in each]
 
 
 def encode_labels(

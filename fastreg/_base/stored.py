@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .labels import NamesAttribute, held_names
+from .levels import FactorNames, Level, levels_by_column
 from .pickling import Pickled
 from .types import File, Labels, Names
 
@@ -12,6 +13,11 @@ class Stored(Pickled):
     """docs/files.md defines each kind's arrays, and `_load.py` reads them; keep all in step."""
 
     feature_names: Any = NamesAttribute()
+
+    @property
+    def levels(self) -> dict[str, tuple[Level, ...]]:
+        """Each factor's levels, in the order of their coefficients."""
+        return levels_by_column(self.feature_names)
 
     def save(self, file: File) -> None:
         """Write an .npz that `fastreg.load` opens. A path is replaced whole or not at all."""
@@ -36,6 +42,12 @@ class Stored(Pickled):
 
 
 def labels_entry(names: Sequence[Names]) -> dict[str, Any]:
-    """The header's entry for the labels that are not names, if there are any."""
+    """The header's entries for factors and for labels that are not names, if there are any."""
     labels = [own if isinstance(own, Labels) else None for own in names]
-    return {"column_labels": labels} if any(labels) else {}
+    factors = [_factors_entry(own) if isinstance(own, FactorNames) else None for own in names]
+    entries = {"column_labels": labels, "factors": factors}
+    return {key: entry for key, entry in entries.items() if any(entry)}
+
+
+def _factors_entry(names: FactorNames) -> dict[str, Any]:
+    return names._asdict() | {"are_names": not isinstance(names.columns, Labels)}

@@ -14,6 +14,10 @@ from .matrices import PackedMatrix
 from .types import DenseOrSparse, Floats, Labels, Names, SparseArray
 
 _MARKS = "iloc", "__arrow_c_stream__", "__arrow_c_array__", "collect_schema", "to_native"
+_FACTOR_ADVICE = (
+    '; to fit it as a factor, use astype("category"), or in polars cast(pl.Categorical). '
+    "The drop-in estimators need it encoded"
+)
 
 
 def is_table(value: object) -> bool:
@@ -76,7 +80,7 @@ def table_values(table: Any, name: str) -> DenseOrSparse:
         return table.to_numpy()
     values = np.empty(table.shape, order="F")
     for index, column in enumerate(table.iter_columns()):
-        values[:, index] = _column_values(column, name, _in_column(index, names))
+        values[:, index] = _column_values(column, name, in_column(index, names))
     return values
 
 
@@ -105,8 +109,8 @@ def _decoded(column: Any) -> Any:
     return as_narwhals(array.cast(plain or kind), "") if plain or is_coded else column
 
 
-def unbox(array: NDArray[Any], name: str, place: Any) -> Floats:
-    """The numbers in an array of objects. `place` puts an index into words."""
+def unbox(array: NDArray[Any], name: str, place: Any, advice: str = "") -> Floats:
+    """The numbers in an array of objects. `place` words an index, and `advice` is for text."""
     values = np.empty(array.shape)
     for index, item in np.ndenumerate(array):
         try:
@@ -116,8 +120,19 @@ def unbox(array: NDArray[Any], name: str, place: Any) -> Floats:
             values[index] = np.nan if item is None else float(item)
         except (TypeError, OverflowError):
             found = "text" if isinstance(item, str | bytes) else type(item).__name__
-            raise TypeError(f"{name} must hold real numbers, not {found}{place(index)}") from None
+            problem = f"{name} must hold real numbers, not {found}{place(index)}"
+            raise TypeError(problem + advice * (found == "text")) from None
     return values
+
+
+def column_numbers(column: Any, name: str, where: str) -> NDArray[Any]:
+    """The numbers in a frame's column: a pandas series, or a Narwhals one."""
+    if hasattr(column, "iloc"):
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            return column.to_numpy()
+        column = column.sparse.to_dense() if _is_sparse_type(column.dtype) else column
+        column = as_narwhals(column, name)
+    return _column_values(column, name, where)
 
 
 def _column_values(column: Any, name: str, where: str) -> NDArray[Any]:
@@ -133,7 +148,8 @@ def _column_values(column: Any, name: str, where: str) -> NDArray[Any]:
         rows, row = np.flatnonzero(~missing), f"{where}, row" if where else " at position"
         if present.dtype.kind in "mM":
             raise TypeError(f"{name} must hold real numbers, not {present.dtype}{where}")
-        present = unbox(present, name, lambda index: f"{row} {rows[index]}")
+        advice = _FACTOR_ADVICE if where and name == "X" else ""
+        present = unbox(present, name, lambda index: f"{row} {rows[index]}", advice)
     if where and dtype in (nw.Categorical, nw.Enum) and present.dtype.kind != "b":
         warnings.warn(
             f"{name} has categories{where}, which are taken as numbers; to give each its own "
@@ -169,8 +185,7 @@ def _sparse_values(frame: Any, name: str) -> SparseArray:
             rows.append(array.sp_index.indices)
             values.append(array.sp_values)
             continue
-        column = column.sparse.to_dense() if _is_sparse_type(column.dtype) else column
-        dense = _column_values(as_narwhals(column, name), name, _in_column(index, names))
+        dense = column_numbers(column, name, in_column(index, names))
         rows.append(np.flatnonzero(dense).astype(np.int32))
         values.append(dense[rows[-1]])
     pointers = np.cumsum([0, *map(len, rows)])
@@ -190,7 +205,7 @@ def _is_sparse_type(dtype: Any) -> bool:
     return hasattr(dtype, "fill_value")
 
 
-def _in_column(index: int, names: Names) -> str:
+def in_column(index: int, names: Names) -> str:
     return f" in column {index}" + (f" ({names[index]!r})" if names else "")
 
 

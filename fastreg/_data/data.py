@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.checks import (
-    as_matrix,
     as_weights,
     feature_names,
+    read_matrix,
     require_finite,
 )
 from .._base.labels import require_same_order
@@ -62,8 +62,7 @@ def check_data(
         {"X": X, y_name: y, "sample_weight": sample_weight, "offset": offset},
         omits=nan_policy == "omit",
     )
-    names = None if type(X) is np.ndarray else feature_names(X)
-    matrix = as_matrix(X, allow_no_rows=allow_empty, compact=compact)
+    matrix, names = read_matrix(X, allow_no_rows=allow_empty, compact=compact)
     n_rows, offsets, has_gaps = matrix.shape[0], None, False
     weights = as_weights(sample_weight, n_rows, allow_all_zero=allow_empty)
     Y, outcome, one_target = read_targets(y, y_name, n_rows, weights, family, nan_policy)

@@ -12,12 +12,14 @@ from .._base.checks import (
     as_numbers,
     as_real_array,
     column_words,
+    naming,
     require_dimensions,
     require_finite,
     require_memory,
     require_no_path,
 )
 from .._base.dask_inputs import source_of
+from .._base.factors import has_factors, read_factors
 from .._base.labels import text_names
 from .._base.matrices import PackedMatrix, is_sparse
 from .._base.pairing import Samples, first_index, of_samples, paired
@@ -311,7 +313,13 @@ def _packed(counts: NDArray[Any], names: Names) -> NDArray[np.uint8]:
 def _as_covariates(covariates: MatrixLike, n_samples: int) -> tuple[Floats, Names]:
     if covariates is None:
         return np.empty((n_samples, 0), order="F"), None
-    names, values = feature_names(covariates), as_real_array(covariates, "covariates")
+    names = feature_names(covariates)
+    if has_factors(covariates):
+        with naming("covariates"):
+            one_hot, levels = read_factors(covariates)
+        require_memory(np.prod(one_hot.shape, dtype=float), "covariates", "use fewer levels")
+        covariates, names = one_hot.toarray(), tuple(levels)
+    values = as_real_array(covariates, "covariates")
     values = values[:, None] if values.ndim == 1 else values
     if values.ndim != 2 or len(values) != n_samples:
         raise ValueError(

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._base.checks import aligned, as_count, require_memory
 from .._base.labels import first_mismatch, held_names, text_names
+from .._base.levels import require_same_levels
 from .._base.matrices import core_matrix, is_sparse
 from .._base.stored import Stored
 from .._base.tables import feature_names
@@ -123,6 +124,7 @@ class Moments(Stored):
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
+        require_same_levels(held_names(self), held_names(other), "add Moments")
         if self._yx.shape != other._yx.shape:
             raise ValueError(f"cannot add {other!r} to {self!r}: their shapes differ")
         if first_mismatch(held_names(self), held_names(other)) is not None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._base.checks import MAX_DIMENSION, as_floats, as_real_array, naming
 from .._base.convergence import are_suspect, warn_unconverged
 from .._base.labels import by_target, may_be_labelled
+from .._base.levels import FactorNames
 from .._base.matrices import core_matrix, covariate_columns, is_compact, is_sparse
 from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
@@ -228,6 +229,8 @@ class _Batch:
     def settings(self, options: Options) -> list[Settings]:
         """One for all problems; or one for each, if what the options go by differs."""
         by_name = any(may_be_labelled(value) for _, value in _column_options(options))
+        # Values for a frame's columns are spread over levels, which each problem has of its own.
+        by_name |= any(isinstance(names, FactorNames) for names in self.names)
         if not by_name:
             _require_shared_width(self.widths, options)
         first = self.outcomes[0]

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import naming, require_finite
+from .._base.labels import by_label
+from .._base.levels import FactorNames
 from .._base.matrices import by_columns, is_compact, is_mapped, take_columns
 from .._base.missing_calls import may_hold_marks, require_no_marks
 from .._base.threads import Scheduler, split
-from .._base.types import Integers, Matrix
+from .._base.types import Integers, Matrix, Names
 from .._data.data import Data
 from .._results.points import Points
 from .layout import Layout
@@ -45,7 +47,7 @@ class Parts:
         self.windows = []
         for target, window in enumerate(_as_windows(columns, problem.n_targets)):
             with self.naming(target):
-                self.windows.append(_as_window(window, problem.n_features))
+                self.windows.append(_as_window(_placed(window, problem.names), problem.n_features))
                 if settings.groups is not None:
                     self._require_whole_groups(target)
         X = self.data.X if isinstance(data, Data) else None
@@ -175,6 +177,16 @@ def _as_windows(columns: Any, n_targets: int) -> list[Any]:
     return windows
 
 
+def _placed(window: Any, names: Names) -> Any:
+    """Names, and a mask of a frame's columns, hold for all of a factor's levels."""
+    if not names or isinstance(window, slice) or np.ndim(window) != 1 or not len(window):
+        return window
+    if all(isinstance(own, str) for own in window):
+        return by_label(dict.fromkeys(window, True), "columns", names, False)
+    is_mask = isinstance(names, FactorNames) and np.asarray(window).dtype == bool
+    return by_label(window, "columns", names, False) if is_mask else window
+
+
 def _as_window(window: Any, n_features: int) -> range | Integers:
     """Rising, without repeats."""
     if isinstance(window, slice):
@@ -193,7 +205,9 @@ def _as_window(window: Any, n_features: int) -> range | Integers:
     if numbers.dtype == bool and numbers.shape == (n_features,):
         numbers = np.flatnonzero(numbers)
     if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
-        raise TypeError(f"columns must give a slice or a list of column numbers, not {window!r}")
+        raise TypeError(
+            f"columns must give a slice or a list of column numbers or names, not {window!r}"
+        )
     if numbers.size and not 0 <= numbers.min() <= numbers.max() < n_features:
         raise ValueError(f"columns holds a number outside 0 to {n_features - 1}")
     numbers = numbers.astype(np.int32)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import as_floats, require_memory
-from .._base.labels import encode_labels
+from .._base.checks import as_floats, require_memory, with_levels
+from .._base.labels import encode_labels, held_names
 from .._base.one_row import as_one_row, is_one_row
 from .._base.pairing import paired
 from .._base.stored import Stored
@@ -52,7 +52,15 @@ class Baseline(Stored):
     def feature_names(self) -> Names:
         return self._fit.feature_names
 
-    def survival(self, X: MatrixLike, times: Any, strata: Any = None, offset: Any = None) -> Floats:
+    def survival(
+        self,
+        X: MatrixLike,
+        times: Any,
+        strata: Any = None,
+        offset: Any = None,
+        *,
+        unseen: str = "raise",
+    ) -> Floats:
         """The probability that each row lasts beyond each of `times`, of shape (n, len(times)).
 
         `strata` is a label for each row, or one for all. A curve is flat after its last event.
@@ -61,8 +69,8 @@ class Baseline(Stored):
         if times.ndim != 1 or np.isnan(times).any():
             raise ValueError("times must be a sequence of numbers, with none missing")
         if is_one_row(X):
-            return self.survival(as_one_row(X), times, strata=strata, offset=offset)[0]
-        return self._curves(*self._rows(X, strata, offset), times)
+            return self.survival(as_one_row(X), times, strata, offset, unseen=unseen)[0]
+        return self._curves(*self._rows(X, strata, offset, unseen), times)
 
     def to_frame(self) -> DataFrame:
         """A pandas table with a row per event time, and a `stratum` where there are strata.
@@ -109,10 +117,12 @@ class Baseline(Stored):
         curves[:, 0] = 1
         return plot_survival(times, curves, list(map(str, names)), ax, labels)
 
-    def _rows(self, X: MatrixLike, strata: Any, offset: Any) -> tuple[Floats, Integers]:
+    def _rows(
+        self, X: MatrixLike, strata: Any, offset: Any, unseen: str = "raise"
+    ) -> tuple[Floats, Integers]:
         """Each row's centred η, and the number of its stratum."""
         X, strata, offset = paired({"X": X, "strata": strata, "offset": offset})
-        eta = self._fit.predict(X, offset=offset, kind="link") - self._centre
+        eta = self._fit.predict(X, offset=offset, kind="link", unseen=unseen) - self._centre
         if self._strata is None:
             if strata is not None:
                 raise ValueError("strata cannot be given, since the training rows had none")
@@ -174,8 +184,9 @@ def estimate_baseline(fit: Any, X: MatrixLike, y: Any, sample_weight: Any, offse
     ties = y.ties if isinstance(y, Survival) else fit._outcome.ties
     y = as_survival(y, "y")
     _require_as_fitted(fit._outcome.baseline_needs, y, sample_weight)
+    matrix, _ = with_levels(X, len(fit.coef), held_names(fit)) if fit.levels else (X, None)
     data = check_data(
-        X, y, sample_weight, family="cox", offset=offset, nan_policy="omit", compact=True
+        matrix, y, sample_weight, family="cox", offset=offset, nan_policy="omit", compact=True
     )
     weights = np.ones(len(y)) if data.weights is None else data.weights
     rows = np.flatnonzero(weights)

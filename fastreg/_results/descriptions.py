@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from .._base.archive import Header, require
 from .._base.checks import MAX_DIMENSION
-from .._base.types import Names
+from .._base.levels import FactorNames, as_level
+from .._base.types import Labels, Names
 from .._data.markers import TOLD_BY, Markers, Site, as_sites
 from .._families.outcome import BASELINE_NEEDS, Outcome
 from .._families.survival import TIES
@@ -152,6 +153,23 @@ def read_strings(strings: Any, counts: Any, name: str, per: str) -> Names:
     is_text = isinstance(strings, list) and all(isinstance(each, str) for each in strings)
     require(is_text and np.all(counts == len(strings)), f"{name} must be a string per {per}")
     return tuple(strings)
+
+
+def read_levels(entry: Any, names: Names) -> Names:
+    """The names, with the frame's columns and levels that they stand for."""
+    if entry is None:
+        return names
+    require(isinstance(entry, dict), "each of factors must be an object")
+    columns, levels = entry.get("columns"), entry.get("levels")
+    are_lists = _is_list(columns, str) and _is_list(levels, list, type(None))
+    require(are_lists and len(columns) == len(levels), "factors must have levels for each column")
+    for own in filter(None, levels):
+        are_plain = all(as_level(level) is level for level in own)
+        require(are_plain and len(set(own)) == len(own), "levels must be distinct text or numbers")
+    kind = tuple if entry.get("are_names", True) else Labels
+    found = FactorNames(kind(columns), (None if own is None else tuple(own) for own in levels))
+    require(found == names, "the levels of factors must match feature_names")
+    return found
 
 
 def read_markers(entry: Any, n_features: int) -> Markers | None:

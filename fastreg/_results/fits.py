@@ -104,14 +104,19 @@ class Fit(OfFamily):
         has_no_csr = self._coef.ndim == 1 and scipy.__version__.startswith("1.13.")
         return (scipy.sparse.coo_array if has_no_csr else scipy.sparse.csr_array)(self._coef)
 
-    def predict(self, X: MatrixLike, *, offset: Any = None, kind: str = "response") -> Any:
+    def predict(
+        self, X: MatrixLike, *, offset: Any = None, kind: str = "response", unseen: str = "raise"
+    ) -> Any:
         """Predictions of shape (n,); or (n, T) for several targets, and (n, K) for K vectors.
 
         `kind` is "response" for the family's mean, "link" for η, or "class" for the likeliest one.
-        A 1-D X is one row, and the result then has no axis of rows.
+        A 1-D X is one row, and the result then has no axis of rows. A value that is none of
+        a factor's levels is refused, or with `unseen="ignore"` adds nothing.
         """
         names = held_names(self)
-        return predict(X, offset, kind, self._coef, self.intercept, names, self._outcome)
+        return predict(
+            X, offset, kind, self._coef, self.intercept, names, self._outcome, None, unseen
+        )
 
     def baseline(
         self, X: MatrixLike, y: Any, sample_weight: Any = None, offset: Any = None

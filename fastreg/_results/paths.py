@@ -10,6 +10,7 @@ import numpy as np
 
 from .._base.checks import as_flag, as_number
 from .._base.labels import held_names, text_names
+from .._base.levels import Level, levels_by_column, require_same_levels
 from .._base.pickling import register
 from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
@@ -127,13 +128,15 @@ class ElasticNetPath(OfFamily):
         intercept = below.intercept + share * (above.intercept - below.intercept)
         return Fit(coef, intercept, alpha, np.nan, False, 0, held_names(self), self._outcome)
 
-    def predict(self, X: MatrixLike, *, offset: Any = None, kind: str = "response") -> Any:
+    def predict(
+        self, X: MatrixLike, *, offset: Any = None, kind: str = "response", unseen: str = "raise"
+    ) -> Any:
         """As `Fit.predict`, with a last axis of penalties: (n, L), or (n, K, L) for K vectors."""
         coef, names = self.sparse_coef, held_names(self)
         if self._vectors:
             coef = coef.reshape(self.intercept.size, self._n_features).tocsr()
         intercept = self.intercept.ravel()
-        return predict(X, offset, kind, coef, intercept, names, self._outcome, len(self))
+        return predict(X, offset, kind, coef, intercept, names, self._outcome, len(self), unseen)
 
     def to_frame(self) -> DataFrame:
         """A pandas table with a row per penalty: the summaries, then a column per feature."""
@@ -272,6 +275,13 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
             self._names[index % len(self._names)],
             outcome if outcome.n_vectors else outcome._replace(target_names=None),
         )
+
+    @property
+    def levels(self) -> dict[str, tuple[Level, ...]]:
+        """Each factor's levels, if all paths have the same. Otherwise ask each path."""
+        for names in self._names[1:]:
+            require_same_levels(self._names[0], names, "list the levels of paths")
+        return levels_by_column(self._names[0])
 
     def _header(self) -> dict[str, Any]:
         from .descriptions import describe

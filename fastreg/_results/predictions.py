@@ -31,9 +31,10 @@ def predict(
     names: Names,
     outcome: Outcome,
     n_points: int | None = None,
+    unseen: Any = "raise",
 ) -> Any:
     """`coef` has a row for each target or vector, and for a path those of each point in turn."""
-    if offset is None and kind == "response" and not outcome.has_offset:
+    if offset is None and kind == "response" and unseen == "raise" and not outcome.has_offset:
         eta = row_product(X if type(X) is np.ndarray else row_values(X, names), coef, intercept)
         if eta is not None:
             traits = outcome.traits
@@ -46,7 +47,8 @@ def predict(
         offset = (
             as_one_row(offset, "offset") if offset is not None and is_one_row(offset) else offset
         )
-        return predict(as_one_row(X), offset, kind, coef, intercept, names, outcome, n_points)[0]
+        X = as_one_row(X)
+        return predict(X, offset, kind, coef, intercept, names, outcome, n_points, unseen)[0]
     if kind != "response":
         as_choice(kind, "kind", ("response", "link", "class"))
     if kind == "class" and outcome.classes is None:
@@ -54,7 +56,7 @@ def predict(
     if offset is None and outcome.has_offset:
         raise ValueError("offset is required, since the model was fitted with one")
     X, offset = paired({"X": X, "offset": offset})
-    eta = new_predictions(X, coef, intercept, names, outcome.markers)
+    eta = new_predictions(X, coef, intercept, names, outcome.markers, unseen)
     if n_points is not None and outcome.n_vectors:
         eta = eta.reshape(len(eta), n_points, outcome.n_vectors).transpose(0, 2, 1)
     if offset is not None:
@@ -86,13 +88,18 @@ def _require_relative_risks(eta: Floats) -> None:
 
 
 def new_predictions(
-    X: MatrixLike, coef: Floats | SparseArray, intercept: Any, names: Names, markers: Any
+    X: MatrixLike,
+    coef: Floats | SparseArray,
+    intercept: Any,
+    names: Names,
+    markers: Any,
+    unseen: Any = "raise",
 ) -> Floats:
     """η for the caller's rows, once their columns are matched to those that were fitted."""
     if isinstance(X, PackedMatrix):
         rows, coef = as_fitted(X, coef, names, markers)
     else:
-        rows = as_new_rows(X, coef.shape[-1], names, compact=True)
+        rows = as_new_rows(X, coef.shape[-1], names, compact=True, unseen=unseen)
     return linear_predictions(rows, coef, intercept)
 
 

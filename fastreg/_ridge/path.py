@@ -66,13 +66,13 @@ class SpectralPath(Fixed, Pickled):
     def intercept(self) -> Floats:
         return self._own(self._standard.y_mean[:, None]) - self.coef @ self._standard.x_mean
 
-    def predict(self, X: MatrixLike) -> Floats:
+    def predict(self, X: MatrixLike, *, unseen: str = "raise") -> Floats:
         """Predictions of shape (n, L), or (n, T, L) for several targets. A 1-D X is one row."""
         if is_one_row(X):
-            return self.predict(as_one_row(X))[0]
+            return self.predict(as_one_row(X), unseen=unseen)[0]
         standard = self._standard
         coef, intercept = self.coef.reshape(-1, len(standard.scales)), self.intercept.ravel()
-        flat = new_predictions(X, coef, intercept, standard.feature_names, standard.markers)
+        flat = new_predictions(X, coef, intercept, standard.feature_names, standard.markers, unseen)
         return flat.reshape(len(flat), *self.intercept.shape)
 
     def _own(self, per_target: Any) -> Any:

@@ -95,14 +95,15 @@ class Posterior(Fixed, Pickled):
             inverse += (np.eye(len(scales)) - directions.T @ directions) / self._alpha
         return np.multiply.outer(self.noise_var, inverse / np.outer(scales, scales))
 
-    def predict(self, X: MatrixLike) -> tuple[Floats, Floats]:
+    def predict(self, X: MatrixLike, *, unseen: str = "raise") -> tuple[Floats, Floats]:
         """The mean and standard deviation of a new observation at each row, noise included."""
         if is_one_row(X):
-            mean, deviation = self.predict(as_one_row(X))
+            mean, deviation = self.predict(as_one_row(X), unseen=unseen)
             return mean[0], deviation[0]
-        components, mean = self._components, self._fit.predict(X)
+        components, mean = self._components, self._fit.predict(X, unseen=unseen)
+        rows = as_new_rows(X, self.mean.shape[-1], components.standard.feature_names, unseen=unseen)
         variances = [np.empty(0)]
-        for block in components.scaled_blocks(as_new_rows(X, self.mean.shape[-1], None)):
+        for block in components.scaled_blocks(rows):
             scores = block @ components.directions.T
             variances.append(scores**2 @ (1 / (components.eigenvalues + self._alpha)))
             if self._has_null_space:

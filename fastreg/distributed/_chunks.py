@@ -11,16 +11,20 @@ from dask.delayed import Delayed
 
 from .._base.checks import as_floats, as_matrix, naming
 from .._base.dask_inputs import in_order, require_one_shuffle
+from .._base.factors import has_factors, match_factors, read_factors
 from .._base.labels import encode_labels
+from .._base.levels import FactorNames, levels_by_column
 from .._base.pairing import paired, require_one_order, row_index
 from .._base.tables import feature_names
 from .._base.threads import Scheduler, split
+from .._base.types import Names
 from .._data.data import Data, check_data
 from .._data.targets import named_offset
 from .._families.outcome import Outcome, target_names
 from .._paths.options import Options
 from ._cluster import compute, one_thread, shared
 
+_UNKNOWN_LEVEL = "__UNKNOWN_CATEGORIES__"  # Dask's, which arrays must not import pandas for
 _FAN_IN = 4  # a worker holds this many chunks' results for each level of the tree
 
 
@@ -40,7 +44,8 @@ class Chunks:
         self.n_features = count_columns(X)
         if y is None:
             raise TypeError("y is required with the rows of X")
-        self.names = feature_names(getattr(X, "_meta", None))
+        self.names = _names_of(getattr(X, "_meta", None))
+        self.n_features = len(self.names) if self.names else self.n_features
         self.progress = progress
         offset = options.offset
         if not dask.is_dask_collection(offset):  # its names would not reach the chunks
@@ -52,7 +57,7 @@ class Chunks:
         matched = [_matching(X, *other) for other in others.items()]
         self._parts = list(zip(_chunks(X), *matched, strict=True))
         columns = _declared_columns(X), _declared_columns(y)
-        self._reading = shared([*columns, options.family, options.nan_policy])
+        self._reading = shared([*columns, options.family, options.nan_policy, self.names])
 
     def __len__(self) -> int:
         return len(self._parts)
@@ -69,13 +74,18 @@ class Chunks:
 def _read(
     task: Any, reading: Any, number: int, X: Any, y: Any, weights: Any, offset: Any, labels: Any
 ) -> Any:
-    x_columns, y_columns, family, nan_policy = reading
+    x_columns, y_columns, family, nan_policy, names = reading
     with naming(f"chunk {number}"), one_thread() as scheduler:
         X, y = in_order(X, x_columns, "X"), in_order(y, y_columns, "y")
-        X, y, labels = paired({"X": X, "y": y, "cv": labels})
+        X, y, labels, weights, offset = paired(
+            {"X": X, "y": y, "cv": labels, "sample_weight": weights, "offset": offset}
+        )
+        has_levels = isinstance(names, FactorNames)
+        X = match_factors(X, names, "give X all of its categories") if has_levels else X
         data = check_data(
             X, y, weights, allow_empty=True, family=family, offset=offset, nan_policy=nan_policy
         )
+        data = data._replace(feature_names=names) if has_levels else data
         return task[0](Chunk(number, data, labels, scheduler))
 
 
@@ -90,6 +100,19 @@ def count_columns(X: Any) -> int:
     if np.isnan(X.shape[1]):
         raise ValueError("X has an unknown number of columns: call its compute_chunk_sizes()")
     return as_matrix(np.empty((0, X.shape[1])), allow_no_rows=True).shape[1]
+
+
+def _names_of(meta: Any) -> Names:
+    if not has_factors(meta):
+        return feature_names(meta)
+    names = read_factors(meta)[1]
+    for column, levels in levels_by_column(names).items():
+        if not levels or _UNKNOWN_LEVEL in levels:
+            raise ValueError(
+                f"X's factor {column!r} has unknown levels: find them first, with X.categorize(), "
+                "or give them in a pandas CategoricalDtype"
+            )
+    return names
 
 
 def _declared_columns(value: Any) -> list[Any] | None:

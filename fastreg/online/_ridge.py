@@ -16,9 +16,11 @@ from .._base.checks import (
     as_flag,
     as_new_rows,
     as_number,
-    feature_names,
+    checked_rows,
     require_memory,
+    with_levels,
 )
+from .._base.factors import has_factors, read_factors
 from .._base.fixed import Fixed
 from .._base.labels import held_names, text_names
 from .._base.matrices import is_sparse
@@ -116,11 +118,11 @@ class OnlineRidge(Fixed, Stored):
     def intercept(self) -> float:
         return self._solve()[1]
 
-    def predict(self, X: MatrixLike) -> Any:
+    def predict(self, X: MatrixLike, *, unseen: str = "raise") -> Any:
         """Predictions of shape (n,); or a float, for one row given as a 1-D X."""
         if is_one_row(X):
-            return float(self.predict(as_one_row(X))[0])
-        rows = as_new_rows(X, self._n_features, held_names(self), compact=True)
+            return float(self.predict(as_one_row(X), unseen=unseen)[0])
+        rows = as_new_rows(X, self._n_features, held_names(self), compact=True, unseen=unseen)
         return linear_predictions(rows, *self._solve())
 
     def add(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> None:
@@ -201,8 +203,13 @@ class OnlineRidge(Fixed, Stored):
         X, y, sample_weight = paired({"X": X, "y": y, "sample_weight": sample_weight})
         if (np.isscalar(y) or getattr(y, "ndim", None) == 0) and np.ndim(X) == 1:
             X, y = as_one_row(X), [y]
-        names = feature_names(X)
-        matrix = as_new_rows(X, self._n_features, held_names(self))
+        names: Names
+        fitted = held_names(self)
+        if fitted is None and has_factors(X):
+            X, names = read_factors(X)
+        else:
+            X, names = with_levels(X, self._n_features, fitted)
+        matrix = checked_rows(X, names, self._n_features, fitted)
         data = check_data(matrix, y, sample_weight, allow_empty=True)
         require_one_target(data.Y.shape[1], "a model for each")
         require_weighable(data)

@@ -93,7 +93,6 @@ BAD_DATA = {
         y,
         "X .* not Date in column 1",
     ),
-    "categories": (pd.DataFrame({"a": pd.Categorical(["u"] * 12)}), y, "X .* not text"),
     "dates": (np.zeros((12, 3), "datetime64[s]"), y, "X must hold real numbers"),
     "huge integer": ([[10**400]] * 12, y, "X .* column 0"),
     "ragged": ([[1, 2]] * 11 + [[1]], y, "X is not a rectangular"),

@@ -100,7 +100,6 @@ FAULTS = {
     "null flag": (pa.array([True, None] * 15), "missing"),
     "null category": (pa.array([1, None] * 15).dictionary_encode(), "missing"),
     "text": (pa.array(["1", "2"] * 15), "text"),
-    "text category": (pa.array(["1", "2"] * 15).dictionary_encode(), "text"),
     "date": (pa.array([datetime.date(2020, 1, 1)] * 30), "(?i:date)"),
     "time": (pa.array(range(30), pa.timestamp("ns")), "(?i:date)"),
     "duration": (pa.array(range(30), pa.duration("ns")), "Duration"),
@@ -133,9 +132,9 @@ def test_decimals_and_large_integers_are_numbers(hold):
     assert_array_equal(as_matrix(hold(table)), [[1.5, 2.0**60], [1.5, 1]])
 
 
-@each_door
 @pytest.mark.parametrize("hold", [pa.Table.to_pandas, arrow_backed, pa.table])
-def test_categories_of_integers_are_numbers_with_a_warning(model, hold):
+def test_an_estimator_takes_categories_of_integers_as_numbers_with_a_warning(hold):
+    model = MODELS["Lasso"]
     table = hold(TABLE.set_column(1, "b", TABLE["b"].dictionary_encode()))
     with pytest.warns(UserWarning, match=r"categories in column 1 \('b'\)") as caught:
         result = model(table, y)
