@@ -45,7 +45,7 @@ def labels_entry(names: Sequence[Names]) -> dict[str, Any]:
     """The header's entries for factors and for labels that are not names, if there are any."""
     labels = [own if isinstance(own, Labels) else None for own in names]
     factors = [_factors_entry(own) if isinstance(own, FactorNames) else None for own in names]
-    entries = {"column_labels": labels, "factors": factors}
+    entries: dict[str, list[Any]] = {"column_labels": labels, "factors": factors}
     return {key: entry for key, entry in entries.items() if any(entry)}
 
 
