@@ -25,15 +25,16 @@ from .genotypes import imputed
 FAULTS = ["false gaps", "false convergence", "not finite", "out of bounds", "depends on n_jobs"]
 EPSILON = np.finfo(float).eps
 BATCH, PATIENCE = 100, 120  # the watchdog gives so many cases so many seconds
-# The share of cases, and the ranges of n and p. The last is for the sketch.
+# The share of cases, and the ranges of n and p. The last two reach shuffled sweeps and the sketch.
 SHAPES = [
     (0.08, (1, 3), (1, 12)),
     (0.12, (4, 30), (1, 3)),
-    (0.55, (8, 50), (2, 12)),
+    (0.54, (8, 50), (2, 12)),
     (0.15, (6, 25), (13, 45)),
     (0.08, (8, 30), (49, 120)),
     (0.0145, (70, 130), (66, 110)),
     (0.00548, (20, 50), (200, 500)),
+    (0.01, (200, 400), (150, 500)),
     (0.00002, (1500, 1600), (2000, 2200)),
 ]
 
@@ -127,14 +128,17 @@ def log_sum_exp(rows):
 def draw_columns(dice, n, p, is_harsh):
     """X, its counts if it has them, and the storages that hold it exactly."""
     rng, storages = dice.rng, list(models.STORAGES)
-    if dice(0.2):
+    is_text = 200 <= n <= 1000
+    if dice(0.2) and not is_text:
         counts = rng.binomial(2, rng.uniform(0.02, 0.6, p), (n, p)).astype(np.int8)
         if dice(0.5):
             return counts * 1.0, counts, [*storages, *["int8", "genotypes"] * 3]
         counts[rng.random((n, p)) < 0.1] = -1
         return imputed(counts), counts, ["genotypes", "genotypes", "genotypes", "rows", "csc"]
     X = rng.normal(size=(n, p)) + dice.pick(0, 0, 2, 30 * is_harsh) * rng.normal(size=(n, 1))
-    if dice(0.35):
+    if is_text:
+        X, storages = X * (rng.random((n, p)) < 3 / (np.arange(p) + 3) + 0.02), ["csc"]
+    elif dice(0.35):
         X *= rng.random((n, p)) < dice.pick(0.1, 0.3)
     if dice(0.25):
         X[:, rng.integers(p)] = X[:, 0] * dice.pick(1, -1, 2)
@@ -173,6 +177,8 @@ def draw_case(dice):
     n, p = (int(rng.integers(low, high + 1)) for low, high in SHAPES[shape][1:])
     if n > 1000:
         family, is_harsh = "gaussian", False
+    elif n >= 200 and not family.startswith(("binomial", "poisson")):
+        family = dice.pick("gaussian", "gaussian", "binomial")
     K = dice.pick(2, 3, 3, 5) if family.startswith("multi") else 1
     X, counts, storages = draw_columns(dice, n, p, is_harsh)
     y = draw_outcomes(dice, family, X, K, is_harsh)
@@ -187,7 +193,7 @@ def draw_case(dice):
         offset = rng.normal(size=(n, case.targets.shape[1]) if family.startswith("multi") else n)
         case.offset = offset * dice.pick(0.5, 8) + dice.pick(0, 40) if is_harsh else offset / 2
     alone = np.full(p, family != "multigaussian")
-    if dice(0.35) and n <= 1000:
+    if dice(0.35) and n < 200:
         groups = case.feature_groups = rng.integers(0, max(p // dice.pick(1, 3, 8), 2), p)
         alone &= (np.bincount(groups) == 1)[groups] & (K == 1)
     if dice(0.3):
@@ -227,6 +233,8 @@ def solve_case(dice, case, storages):
     """Each run's path and options."""
     options = {"alphas": dice.pick(2, 3, 3, 4, 12 if dice(0.3) else 3), "tol": 1e-10}
     options["eps"] = dice.pick(0.3, 0.05, 1e-2, 1e-3)
+    if 200 <= len(case.X) <= 1000:  # alphas that are close enough to share their sweeps
+        options |= {"alphas": 30, "eps": dice.pick(0.03, 0.01)}
     tight = case.call(fastreg.fit_path, dice.pick(*storages), **options)
     runs = [(tight, options)]
     options, storage = draw_rough_options(dice, case, tight), dice.pick(*storages)

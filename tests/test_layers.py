@@ -17,6 +17,8 @@ OWNERS = {
     "groups": ("penalties/group", "methods/group_", *CHOOSERS),
     "sketch": ("methods/sketch",),
     "face": ("methods/cg",),
+    "momentum": ("methods/momentum", "methods/lanes"),
+    "lanes": ("methods/lanes",),
     "blocks": ("methods/group_blocks",),
     "active_set": ("methods/newton_steps", "methods/active_set"),
     "dual": ("methods/dual",),

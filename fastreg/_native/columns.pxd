@@ -1,5 +1,5 @@
 # The interface of `columns`: memory, kernels, and the columns of X however they are stored.
-from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 # Memory
@@ -49,7 +49,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 
 cdef enum Counter:
     SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES, REFACTORISATIONS, GRAM_MATRICES,
-    COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, N_COUNTERS
+    COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, SHUFFLED_SWEEPS, N_COUNTERS
 
 
 # Work is counted in multiply-adds.
@@ -85,7 +85,7 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 
 cdef enum Lever:
     WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION, STALE_FACTOR, CONJUGATE,
-    DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS
+    DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM, LANES, STAGES
 
 
 cdef unsigned switched_off
@@ -111,6 +111,31 @@ cdef extern from "simd/simd.h" nogil:
         const int64_t* stops
         Py_ssize_t n, entries
         bint has_explicit
+
+    enum: MOST_LANES, SLOPE_ABOVE, SLOPE_BELOW, KINK, SQUARE, INVERSE, MEAN, STEP, EARLIER_STEP
+    enum: N_FIELDS
+    Py_ssize_t four_size(int is_narrow)
+
+    ctypedef struct Span:
+        uint32_t first, count, place
+
+    ctypedef struct Shuffled:
+        const char* entries
+        bint is_narrow
+        Py_ssize_t n, m, active
+        float margin
+        Span* spans
+        Span* order
+        float* records
+        float* limits
+        float* weights
+        float* residual
+        float* earlier
+        float total[MOST_LANES]
+        float momentum[MOST_LANES]
+        float energy[MOST_LANES]
+        float along[MOST_LANES]
+        uint64_t seed
 
     ctypedef struct Kernels:
         const char* name
@@ -186,6 +211,9 @@ cdef extern from "simd/simd.h" nogil:
         void logarithms_1p(const double* x, Py_ssize_t n, double* out) nogil
         double divergence(const double* mean, const double* residual, const double* theta, double t,
                           double sign, const double* weights, Py_ssize_t n, Py_ssize_t* done) nogil
+        void (*shuffled_sweep[2])(Shuffled* work) nogil
+        void (*weigh_columns[2])(Shuffled* work) nogil
+        void (*shuffled_image[2])(const Shuffled* work, float* out) nogil
 
     int supported_kernels(const Kernels** tables)
 
@@ -423,6 +451,24 @@ cdef bint is_widespread(const Design* design, int j, double rows) noexcept nogil
 cdef bint is_rounding(double mean, double variance, double count) noexcept nogil
 cdef int choose_rows(Weighting* rows, Pool* pool, const int* index, const double* weights,
                      Py_ssize_t count) except -1 nogil
+
+
+# Sparse columns in single precision
+
+cdef struct Singles:
+    char* entries
+    Span* spans  # by column; a count of 0 if it has not been copied
+    Py_ssize_t n, used  # rows, with a spare one; and fours of entries
+    bint is_narrow
+
+
+cdef int copy_singles(Singles* copy, const Residual* r, const int* columns, Py_ssize_t m,
+                      Span* spans) except -1 nogil
+cdef double mean_of_singles(const Design* design, int j) noexcept nogil
+cdef void rows_to_singles(const Design* design, const double* v, double scale, Py_ssize_t lanes,
+                          float* out) noexcept nogil
+cdef void rows_from_singles(const Design* design, const float* lane, Py_ssize_t lanes,
+                            double scale, double shift, double* out) noexcept nogil
 
 
 # Moments

@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, cbrt, fabs, sqrt
-from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uintptr_t
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
@@ -26,6 +26,7 @@ include "columns_src/packed.pxi"
 include "columns_src/sketch.pxi"
 include "columns_src/sparse.pxi"
 include "columns_src/sparse_vectors.pxi"
+include "columns_src/singles.pxi"
 include "columns_src/indicators.pxi"
 include "columns_src/covariance.pxi"
 include "columns_src/gram.pxi"

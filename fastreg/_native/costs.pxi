@@ -82,6 +82,28 @@ cdef enum:
     MOST_SKETCH_FAILURES = 2
     MOST_SWEEPS = 32  # between two looks at the gap
 
+# Shuffled sweeps with momentum
+cdef double MOMENTUM_SPEEDUP = 2  # of such a sweep over a plain one
+cdef double ROUGH_GAIN = 1e-2  # of the first sweep's, at which a rough round stops
+cdef double IDLE_MARGIN = 0.05  # of its kink's width, by which a zero must fall short of entering
+cdef double IDLE_REVIEW = 1e-2  # idle zeros are swept again when the gain has fallen to this share
+cdef double LANE_COST = 2  # of a sweep for eight alphas, over that for one
+cdef double LEAST_LANE_SWEEPS = 3  # for one alpha, from which eight share theirs
+cdef double WIDEST_LANES = 0.3  # the least alpha of those eight, over the present one
+cdef double LANE_LEVEL = 0.4  # of the least alpha: columns that score more join their working set
+cdef double TRUSTED_LANES = 1e3  # times the threshold: a model whose first sweep gains less is kept
+cdef enum:
+    CHECKED_SWEEPS = 10  # a longer round is followed by a look at the other columns
+    MOST_MOMENTUM_FAILURES = 3
+    MOST_LANE_SWEEPS = 1000
+
+# Stages on the way to a far alpha
+cdef double FIRST_STAGE = 0.3  # of alpha_max
+cdef double STAGE = 0.72  # of the one before; just above LEAP
+cdef double SPARSE_STAGE = 0.25
+cdef double STAGE_GAP = 1e-2  # of the objective
+cdef double LEAST_STAGED_RATIO = 0.01
+
 # Newton steps
 cdef double NEWTON_PASSES = 4  # over the support, for one alpha
 cdef double NEWTON_SOLVES = 4  # with the factor, for one alpha,
@@ -102,9 +124,6 @@ cdef double HESSIAN_LIFE = 6  # alphas for which a factor's Hessian usually serv
 cdef double HESSIAN_PASSES = 8  # over the rows, for a column times a Hessian that is not diagonal
 cdef double FIRST_ROUND_WASTE = 0.1  # of an alpha's first round, that a new Hessian would save
 cdef double COLD_HESSIANS = 4  # that a fit from afar takes
-cdef double FARTHEST_LEAP = 0.02  # in alpha, for a wide model, without stages
-cdef double STAGE = 0.4
-cdef double STAGE_GAP = 1e-3  # of the null objective
 cdef double EXTENDED_GAIN = 1e-4  # of the null loss: a step that gains more is tried longer,
 cdef double LEAST_EXTENSION = 1.1  # by at least this factor,
 cdef double LONGEST_EXTENSION = 8

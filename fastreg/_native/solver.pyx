@@ -2,6 +2,7 @@
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, ceil, copysign, exp, fabs, log, log10, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memmove, memset
 from scipy.linalg.cython_lapack cimport dgesdd, dpotrf, dpotri, dpstrf, dsyevd
 
@@ -38,6 +39,8 @@ include "solver_src/methods/newton_steps.pxi"
 include "solver_src/methods/projection.pxi"
 include "solver_src/methods/rounds.pxi"
 include "../_cd.pyx"
+include "solver_src/methods/momentum.pxi"
+include "solver_src/methods/lanes.pxi"
 include "solver_src/methods/active_set.pxi"
 include "solver_src/methods/dual.pxi"
 include "solver_src/methods/group_blocks.pxi"

@@ -31,7 +31,7 @@ def test_a_block_counts_its_own_work_alone():
 
 
 def test_descent_alone_counts_a_sweep_for_each_iteration():
-    with without("newton", "conjugate gradients", "dual"), counting() as work:
+    with without("newton", "conjugate gradients", "dual", "stages"), counting() as work:
         path = fastreg.fit_path(*problem(50, 80), alphas=10)
     assert work["sweeps"] == path.n_iter.sum() > 0
 
@@ -67,10 +67,12 @@ def test_skipping_leaves_most_columns_unvisited():
         assert work_of(fastreg.fit_path, *data)["columns bounded"] > 2 * visited > 0
 
 
-def test_conjugate_gradients_are_counted():
+def test_shuffled_sweeps_and_conjugate_gradients_are_counted():
     rng = np.random.default_rng(0)
     X = sparse.random_array((800, 1600), density=0.005, random_state=rng, format="csc")
     data, options = (X, rng.standard_normal(800)), {"alphas": 10, "eps": 0.01}
-    assert work_of(fastreg.fit_path, *data, **options)["conjugate gradient steps"] > 0
-    with without("conjugate gradients"):
+    assert work_of(fastreg.fit_path, *data, **options)["shuffled sweeps"] > 0
+    with without("momentum"):
+        assert work_of(fastreg.fit_path, *data, **options)["conjugate gradient steps"] > 0
+    with without("momentum", "conjugate gradients"):
         assert work_of(fastreg.fit_path, *data, **options)["conjugate gradient steps"] == 0

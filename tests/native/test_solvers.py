@@ -97,7 +97,8 @@ def test_no_lever_changes_a_large_path(name, storage, lever):
         ("prediction", "wide"),
         ("shadow", "wide"),
         ("stale factor", "elastic net"),
-        ("conjugate gradients", "mostly zeros"),
+        ("conjugate gradients", "square"),
+        ("momentum", "mostly zeros"),
         ("dual", "near ridge"),
     ],
 )

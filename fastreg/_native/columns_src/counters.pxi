@@ -15,6 +15,7 @@ COUNTERS = {
     "gradients": GRADIENTS,
     "hessians": HESSIANS,
     "garrotes": GARROTES,
+    "shuffled sweeps": SHUFFLED_SWEEPS,
 }
 
 cdef int64_t totals[<int> N_COUNTERS]

@@ -18,6 +18,9 @@ LEVERS = {
     "expansion": EXPANSION,
     "garrote": GARROTE,
     "indicators": INDICATORS,
+    "momentum": MOMENTUM,
+    "lanes": LANES,
+    "stages": STAGES,
 }
 
 

@@ -186,4 +186,33 @@ INLINE void packed_dot4(const uint8_t *const *columns, const uint8_t *const *lat
     }
 }
 
+typedef struct { float at[8]; } octet;
+
+#define OCTET(name, parameters, value)                                                             \
+    INLINE octet name##_octet parameters                                                           \
+    {                                                                                              \
+        octet out;                                                                                 \
+        for (int i = 0; i < 8; i++)                                                                \
+            out.at[i] = value;                                                                     \
+        return out;                                                                                \
+    }
+
+OCTET(splat, (float x), x)
+OCTET(load, (const float *from), from[i])
+OCTET(add, (octet a, octet b), a.at[i] + b.at[i])
+OCTET(sub, (octet a, octet b), a.at[i] - b.at[i])
+OCTET(mul, (octet a, octet b), a.at[i] * b.at[i])
+OCTET(mul_add, (octet a, octet b, octet c), a.at[i] * b.at[i] + c.at[i])
+OCTET(larger, (octet a, octet b), a.at[i] > b.at[i] ? a.at[i] : b.at[i])
+OCTET(lesser, (octet a, octet b), a.at[i] < b.at[i] ? a.at[i] : b.at[i])
+INLINE float mul_add_single(float a, float b, float c) { return a * b + c; }
+INLINE void store_octet(float *to, octet a) { *(octet *)to = a; }
+INLINE int is_zero_octet(octet a)
+{
+    int differs = 0;
+    for (int i = 0; i < 8; i++)
+        differs |= a.at[i] != 0;
+    return !differs;
+}
+
 #include "table.h"

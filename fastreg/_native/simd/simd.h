@@ -61,6 +61,36 @@ typedef struct { /* CSC */
     int has_explicit; /* some column is centred explicitly */
 } Compressed;
 
+/* Sparse columns in single precision have their entries in fours: the values, then the rows. */
+static inline ptrdiff_t four_size(int is_narrow) { return is_narrow ? 24 : 32; }
+
+typedef struct {
+    uint32_t first, count; /* of fours */
+    uint32_t place;        /* of the column's record */
+} Span;
+
+#define MOST_LANES 8
+
+/* A column's record has each of these for every lane. Steps count from the anchor. */
+enum { SLOPE_ABOVE, SLOPE_BELOW, KINK, SQUARE, INVERSE, MEAN, STEP, EARLIER_STEP, N_FIELDS };
+
+/* The state of shuffled sweeps. A vector has the lanes of each row side by side. */
+typedef struct {
+    const char *entries;
+    int is_narrow; /* rows have 16 bits */
+    ptrdiff_t n, m, active;
+    float margin;
+    Span *spans, *order;
+    float *records;
+    float *limits;             /* each column's least and greatest step, or NULL */
+    float *weights;            /* NULL: ones */
+    float *residual, *earlier; /* its change, times the weights; and after the n rows their sum */
+    float total[MOST_LANES], momentum[MOST_LANES];
+    /* Of the last sweep's steps s, with D the whole change: sum of square·s·s, of square·s·D. */
+    float energy[MOST_LANES], along[MOST_LANES];
+    uint64_t seed;
+} Shuffled;
+
 /* Each entry is described where it is defined, in the headers that table.h includes. */
 typedef struct {
     const char *name;
@@ -130,6 +160,10 @@ typedef struct {
     void (*logarithms_1p)(const double *x, ptrdiff_t n, double *out);
     double (*divergence)(const double *mean, const double *residual, const double *theta, double t,
                          double sign, const double *weights, ptrdiff_t n, ptrdiff_t *done);
+    /* For one lane, and for eight. */
+    void (*shuffled_sweep[2])(Shuffled *work);
+    void (*weigh_columns[2])(Shuffled *work);
+    void (*shuffled_image[2])(const Shuffled *work, float *out);
 } Kernels;
 
 extern const Kernels portable_kernels, avx2_kernels, avx512_kernels;

@@ -13,6 +13,21 @@
 #include "sparse.h"
 #include "triangle.h"
 
+INLINE float splat_single(float x) { return x; }
+INLINE float load_single(const float *from) { return *from; }
+INLINE void store_single(float *to, float a) { *to = a; }
+INLINE float add_single(float a, float b) { return a + b; }
+INLINE float sub_single(float a, float b) { return a - b; }
+INLINE float mul_single(float a, float b) { return a * b; }
+INLINE float larger_single(float a, float b) { return MAX(a, b); }
+INLINE float lesser_single(float a, float b) { return MIN(a, b); }
+INLINE int is_zero_single(float a) { return a == 0; }
+
+#define LANES 1
+#include "shuffled.h"
+#define LANES MOST_LANES
+#include "shuffled.h"
+
 const Kernels TABLE = {
     .name = LEVEL,
     .dot = dot,
@@ -57,4 +72,7 @@ const Kernels TABLE = {
     .logarithms = logarithms,
     .logarithms_1p = logarithms_1p,
     .divergence = divergence,
+    .shuffled_sweep = {sweep_single, sweep_octet},
+    .weigh_columns = {weigh_single, weigh_octet},
+    .shuffled_image = {image_single, image_octet},
 };

@@ -36,3 +36,20 @@ INLINE void transpose(quad a[4])
     a[2] = _mm256_permute2f128_pd(evens[0], evens[1], 0x31);
     a[3] = _mm256_permute2f128_pd(odds[0], odds[1], 0x31);
 }
+
+typedef __m256 octet;
+
+INLINE float mul_add_single(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+INLINE octet splat_octet(float x) { return _mm256_set1_ps(x); }
+INLINE octet load_octet(const float *from) { return _mm256_loadu_ps(from); }
+INLINE void store_octet(float *to, octet a) { _mm256_storeu_ps(to, a); }
+INLINE octet add_octet(octet a, octet b) { return _mm256_add_ps(a, b); }
+INLINE octet sub_octet(octet a, octet b) { return _mm256_sub_ps(a, b); }
+INLINE octet mul_octet(octet a, octet b) { return _mm256_mul_ps(a, b); }
+INLINE octet mul_add_octet(octet a, octet b, octet c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE octet larger_octet(octet a, octet b) { return _mm256_max_ps(a, b); }
+INLINE octet lesser_octet(octet a, octet b) { return _mm256_min_ps(a, b); }
+INLINE int is_zero_octet(octet a)
+{
+    return !_mm256_movemask_ps(_mm256_cmp_ps(a, splat_octet(0), _CMP_NEQ_UQ));
+}

@@ -76,6 +76,7 @@ cdef Residual* own_residual(Solver* s) except NULL nogil: return s.residual
 cdef int no_step(Solver* s) except -1 nogil: return 0
 cdef void no_estimate(Solver* s) noexcept nogil: pass
 cdef void no_link(Solver* s, double trend) noexcept nogil: pass
+cdef const double* no_curvatures(const Solver* s) noexcept nogil: return NULL
 cdef bint never(const Solver* s) noexcept nogil: return False
 cdef double no_bare_gap(const Solver* s) noexcept nogil: return INFINITY
 cdef double no_forcing(const Solver* s, double decrease) noexcept nogil: return 0
@@ -88,4 +89,5 @@ cdef Datafit least_squares = Datafit(
     end_sweeps=no_step, estimate_curvatures=no_estimate, forcing=no_forcing,
     weigh_image=weigh_by_roots, is_restless=never, is_running_off=never, least_gain=same_gain,
     least_null_steps=0, intercepts=target_centres, list_solution=list_nonzeros,
-    residual_square=twice_the_loss, read_rows=read_squares)
+    residual_square=twice_the_loss, read_rows=read_squares, curvatures=no_curvatures,
+    linearise=NULL)

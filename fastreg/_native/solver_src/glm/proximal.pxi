@@ -227,6 +227,28 @@ cdef double model_residual_square(const Solver* s) noexcept nogil:
     return weighted_dot(s.model, s.model.residual, s.model.residual)
 
 
+cdef const double* model_curvatures(const Solver* s) noexcept nogil:
+    """A row that is far on the wrong side has little curvature, and would cause a wild step."""
+    cdef const Model* m = s.model
+    cdef Py_ssize_t i
+    cdef double share = 2 / (LONGEST_MOVE * m.response.unit)
+    if m.move < 1:
+        return m.diagonal
+    for i in range(m.N):
+        m.v[i] = max(m.diagonal[i], share * fabs(m.residual[i]))
+    return m.v
+
+
+cdef int linearise(Solver* s, double* change, double* curvatures) except -1 nogil:
+    cdef Model* m = s.model
+    add_multiple(m.eta, 1, m.N, change)
+    m.loss.evaluate(&m.response, change, m.u)
+    m.loss.curvature(&m.response, curvatures)
+    add_multiple(m.quadratic.values, -1, m.N, <double*> memcpy(change, m.u, m.N * sizeof(double)))
+    tally(s.host, GRADIENTS, 1)
+    return spend(s.host, ROW_COST * m.N)
+
+
 cdef int read_model(Solver* s, Residual* scratch, double* residual,
                     double* variance) except -1 nogil:
     memcpy(residual, s.model.residual, s.model.N * sizeof(double))
@@ -248,4 +270,4 @@ cdef Datafit by_model = Datafit(
     forcing=model_error, weigh_image=weigh_by_hessian, is_restless=is_restless,
     is_running_off=is_running_off, least_gain=least_model_gain, least_null_steps=LEAST_NULL_STEPS,
     intercepts=model_intercepts, list_solution=list_untied, residual_square=model_residual_square,
-    read_rows=read_model)
+    read_rows=read_model, curvatures=model_curvatures, linearise=linearise)

@@ -5,12 +5,12 @@ Costs are estimates, in sweeps of coordinate descent.
 
 cdef enum:
     MOST_MODEL_STEPS = 1000
-    N_METHODS = 6
+    N_METHODS = 7
 
 # Those without a cost sweep, and are the measure of the others.
 cdef const Method* METHODS[N_METHODS]
-METHODS[:] = [&coordinate_descent, &block_descent, &active_set, &group_newton, &dual_newton,
-              &garrote]
+METHODS[:] = [&coordinate_descent, &block_descent, &momentum, &active_set, &group_newton,
+              &dual_newton, &garrote]
 
 
 # What has been learnt of sweeps along the path.
@@ -23,6 +23,7 @@ cdef struct Choice:
 cdef void start_methods(Solver* s, double sweeps) noexcept nogil:
     cdef Py_ssize_t i
     s.choice[0] = Choice(sweeps=sweeps, sweeps_now=0, regret=0)
+    forget_lanes(s)
     for i in range(N_METHODS):
         if METHODS[i].start:
             METHODS[i].start(s)
@@ -35,6 +36,8 @@ cdef const Method* choose_method(const Solver* s, Py_ssize_t stalls) noexcept no
     cdef const Method* cheapest = sweeps
     if stalls == TRY_AFRESH:
         return sweeps
+    if momentum.applies(s) and not stalls:
+        sweeps = &momentum
     if newton.applies(s) and (expected_support(s) <= EXACT_SUPPORT or (
             (stalls or is_overfull(s) and is_converged(s)) and newton.cost(s, True) < INFINITY)):
         return newton
@@ -46,11 +49,11 @@ cdef const Method* choose_method(const Solver* s, Py_ssize_t stalls) noexcept no
 
 cdef double least_cost(const Solver* s, bint with_factoring,
                        const Method** cheapest) noexcept nogil:
-    cdef double cost, least = INFINITY
+    cdef double cost, least = INFINITY, speedup = MOMENTUM_SPEEDUP if momentum.applies(s) else 1
     cdef Py_ssize_t i
     for i in range(N_METHODS):
         if METHODS[i].cost and METHODS[i].applies(s):
-            cost = METHODS[i].cost(s, with_factoring)
+            cost = speedup * METHODS[i].cost(s, with_factoring)
             if cost < least:
                 least, cheapest[0] = cost, METHODS[i]
     return least
@@ -93,7 +96,7 @@ cdef int minimise_quadratic(Solver* s, Round* round) except -1 nogil:
         clear(s, &s.support)
     cdef const Method* method = choose_method(s, round.stalls)
     cdef bint counts_sweeps = not method.cost and not s.effort.is_rough
-    s.effort.newton_took_over = method.is_newton
+    s.effort.newton_took_over, s.effort.wants_check = method.is_newton, False
     if counts_sweeps:
         round.budget = max(least_cost(s, True, &other) - s.choice.sweeps_now, LEAST_SWEEPS)
     method.take_round(s, round)
@@ -126,3 +129,18 @@ cdef void price_columns(Solver* s) noexcept nogil:
     if s.size and s.residual != &s.by_gram and s.design.by_rows.mean_cost:
         s.residual.column_cost = s.design.by_rows.mean_cost(s.design, s.columns, s.size)
         s.residual.cross_cost = s.residual.column_cost / s.hessian.copies
+
+
+cdef int try_lanes(Solver* s, const double* alphas, Py_ssize_t count,
+                   double last_step) except -1 nogil:
+    """Let these alphas share their shuffled sweeps, if they need many and no factor is cheaper."""
+    cdef Choice* choice = s.choice
+    cdef const Method* other
+    if not (choice.sweeps >= LEAST_LANE_SWEEPS and s.certificate.support > EXACT_SUPPORT
+            and not s.effort.newton_took_over and momentum.applies(s) and is_on(LANES)
+            and least_cost(s, True, &other) > choice.regret + choice.sweeps):
+        return 0
+    choice.sweeps = solve_lanes(s, alphas, count, last_step)
+    choice.regret = max(choice.regret + LANE_COST * choice.sweeps
+                        - count * least_cost(s, False, &other), 0)
+    return 0

@@ -116,14 +116,9 @@ cdef inline bint is_wide(const Solver* s) noexcept nogil:
 
 
 cdef int go_down_to(Solver* s, double alpha, Output* scratch) except -1 nogil:
-    """Solve at a lower alpha. From far above, a wide fit would take in every column."""
-    cdef double fall = log(alpha / s.alpha)
-    cdef Py_ssize_t steps = <Py_ssize_t> ceil(fall / log(STAGE)) if is_wide(s) else 1
     if alpha < s.alpha:
-        s.walk.grid = Grid(alphas=NULL, length=steps + 1, top=s.alpha, log_step=fall / steps)
-        s.walk.next = 1
-    while advance_path(s, scratch):
-        pass
+        s.walk.grid, s.walk.next = Grid(alphas=NULL, length=2, top=alpha, log_step=0), 1
+        advance_path(s, scratch)
     return 0
 
 
@@ -157,7 +152,7 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
     cdef Walk* walk = s.walk
     if walk.next == walk.grid.length:
         return False
-    cdef double last_step, alpha = alpha_at(&walk.grid, walk.next)
+    cdef double alpha = alpha_at(&walk.grid, walk.next)
     if not alpha * s.options.l1_ratio < walk.l1_top * (1 - ALPHA_MAX_ROUNDING):
         s.alpha = alpha  # the null fit stands, and its certificate too
     else:
@@ -174,13 +169,9 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
             s.alpha = walk.l1_top / s.options.l1_ratio
             if walk.start:
                 warm_start(s, walk.start, alpha)
-        if s.model:
-            approach(s, alpha)
-        last_step, walk.step = walk.step, s.alpha - alpha
-        solve_point(s, alpha, alpha_at(&walk.grid, walk.next + 1),
-                    walk.step / last_step if walk.solved and walk.step < 2 * last_step < INFINITY
-                    else 0)
-        walk.solved += 1
+        approach(s, alpha)
+        look_ahead(s, alpha)
+        step_to(s, alpha, alpha_at(&walk.grid, walk.next + 1))
     if has_too_many_features(s):
         walk.next = walk.grid.length
         return False
@@ -190,16 +181,51 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
     return True
 
 
+cdef int step_to(Solver* s, double alpha, double next_alpha) except -1 nogil:
+    cdef Walk* walk = s.walk
+    cdef double last_step = walk.step
+    walk.step, walk.solved = s.alpha - alpha, walk.solved + 1
+    return solve_point(s, alpha, next_alpha, walk.step / last_step
+                       if walk.solved > 1 and walk.step < 2 * last_step < INFINITY else 0)
+
+
 cdef int approach(Solver* s, double alpha) except -1 nogil:
-    """From far above, a wide model's first steps would take in every column. Go by rough stages."""
-    if not (0 < alpha < FARTHEST_LEAP * s.alpha < INFINITY and s.options.l1_ratio > 0.5
-            and is_wide(s)) or s.walk.start:
+    """From far above, a wide fit's first steps would take in every column. Go by rough stages.
+
+    Dense stages are close enough to be predicted, and keep their factor. Shuffled sweeps need
+    neither, so sparse ones are few.
+    """
+    if not (s.options.l1_ratio > LEAST_STAGED_RATIO and is_wide(s) and is_on(STAGES)):
         return 0
-    s.effort.slack = STAGE_GAP * s.null.objective
-    while alpha < STAGE * STAGE * s.alpha and s.certificate.objective > s.effort.slack:
-        solve_point(s, STAGE * s.alpha, STAGE * s.alpha, 0)
-    s.effort.slack, s.walk.solved = 0, 0
+    cdef bint is_rough = is_sparse(s.design) and s.hessian.copies == 1 and not s.hessian.is_loose
+    is_rough &= s.penalty.is_separable
+    cdef double stage = SPARSE_STAGE if is_rough else STAGE
+    cdef double next_alpha = min(stage * s.alpha, FIRST_STAGE * s.walk.l1_top / s.options.l1_ratio)
+    if not 0 < alpha < (LEAP if is_rough else LEAP / STAGE) * next_alpha < INFINITY:
+        return 0
+    cdef double steps = ceil(log(alpha / next_alpha) / log(stage))
+    stage, s.effort.is_stage = (alpha / next_alpha) ** (1 / steps), is_rough
+    while steps and s.certificate.objective > s.options.tol * s.null.objective:
+        s.effort.slack = STAGE_GAP * s.certificate.objective
+        step_to(s, next_alpha, stage * next_alpha)
+        next_alpha, steps = stage * next_alpha, steps - 1
+    s.effort.slack, s.effort.is_stage = 0, False
     return 0
+
+
+cdef int look_ahead(Solver* s, double alpha) except -1 nogil:
+    """Solve the next alphas together, if they are close and that pays."""
+    cdef const Walk* walk = s.walk
+    cdef double alphas[MOST_LANES]
+    cdef Py_ssize_t count = 0
+    if has_start(s, alpha) or walk.solved < 2 or not (walk.step > 0 and is_sparse(s.design)):
+        return 0
+    while count < min(MOST_LANES, walk.grid.length - walk.next):
+        alphas[count] = alpha_at(&walk.grid, walk.next + count)
+        if not WIDEST_LANES * s.alpha < alphas[count] < (alphas[count - 1] if count else s.alpha):
+            break
+        count += 1
+    return try_lanes(s, alphas, count, walk.step) if count > 2 else 0
 
 
 cdef inline bint has_outgrown_rows(const Solver* s, double alphas_left) noexcept nogil:
@@ -253,6 +279,10 @@ cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 no
     if not s.certificate.objective <= s.null.objective:
         fit_null(s, s.target)
         s.alpha = at_null
+    elif s.options.l1_ratio and is_wide(s):  # a start from a far larger alpha needs stages too
+        w = s.null.first_scale
+        s.alpha, s.null.first_scale = min(l1_max_inside(s) / s.options.l1_ratio, at_null), w
+        s.alpha = s.alpha if alpha < LEAP * STAGE * s.alpha else alpha
     return 0
 
 

@@ -21,10 +21,15 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     s.n_iter, s.effort.step_limit, s.effort.is_cold = 0, most_iterations(s), leaps
     extrapolate(s, trend if not leaps and is_on(PREDICTION) else 0)
     cdef bint guessed = trend > 0 and not leaps and is_on(PREDICTION)
-    if s.screen.is_on and leaps:
+    if s.screen.is_on and leaps and not has_start(s, alpha):
         check(s, s.l1_level, next_level, max_admitted(s), &outside)
         measure(s)
-    cdef bint has_coasted = guessed and coast(s)
+    cdef bint has_coasted = False
+    if has_start(s, alpha):
+        take_start(s, s.certificate.loss + penalty_value(s))
+        s.n_iter, has_coasted, guessed = 1, is_settled(s, 0), False
+    elif guessed:
+        has_coasted = coast(s)
     while not exhausted:
         # From afar, a wave of violators is followed by another, so accuracy would be wasted.
         is_growing = leaps and outside.violators > max(s.certificate.support // SMALL_WAVE,
@@ -39,7 +44,8 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
         if outside.violators:
             surprised = not leaps
             measure(s)
-        if outside.complete and (is_settled(s, 0) or not (target_gap or outside.violators)):
+        if outside.complete and (is_settled(s, 0) or s.effort.is_stage
+                                 or not (target_gap or outside.violators)):
             break
     if s.screen.is_on:
         adapt_lookahead(s, surprised)
@@ -113,17 +119,22 @@ cdef int coast(Solver* s) except -1 nogil:
 cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     cdef double objective = INFINITY, violation = INFINITY, gap = INFINITY
     cdef Py_ssize_t stalls = 0
+    cdef Check outside
     price_columns(s)
     s.effort.is_rough = target_gap > 0
     while s.n_iter < most_iterations(s) and stalls < MOST_STALLS:
-        take_round(s, Round(target_gap=max(target_gap, allowed_gap(s)), stalls=stalls, budget=0,
-                            guess=guess))
+        take_round(s, Round(target_gap=max(target_gap, allowed_gap(s)), stalls=stalls, guess=guess,
+                            budget=MOST_SWEEPS))
         guess = NULL
         if s.datafit.is_running_off(s):
             s.is_separated = True
             break
-        if s.effort.is_rough and not s.effort.newton_took_over:
+        if (s.effort.is_rough or s.effort.is_stage) and not s.effort.newton_took_over:
             break
+        # A column that is found late would cost all of those sweeps again.
+        if s.effort.wants_check and s.screen.is_on and not stalls and not is_settled(s, 0):
+            check(s, s.l1_level, s.l1_level, s.design.p, &outside)
+            measure(s)
         if is_settled(s, target_gap) and not (is_overfull(s) or s.datafit.is_restless(s)):
             break
         if (s.certificate.objective < objective - least_progress(s)

@@ -24,6 +24,8 @@ cdef struct Parts:
     Solver solver
     Sketch sketch
     Face face
+    Momentum momentum
+    Lanes lanes
     Blocks blocks
     ActiveSet active_set
     Dual dual
@@ -44,6 +46,7 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     s.sketch, s.face, s.blocks, s.dual = &parts.sketch, &parts.face, &parts.blocks, &parts.dual
     s.active_set, s.group_newton, s.garrote = &parts.active_set, &parts.group_newton, &parts.garrote
     s.choice, s.guess, s.walk = &parts.choice, &parts.guess, &parts.walk
+    s.momentum, s.lanes = &parts.momentum, &parts.lanes
     s.relaxation, s.solve_quadratic = &parts.relaxation, solve_quadratic
     s.columns, s.correlation = integers(pool, 3 * stride + 8), doubles(pool, 5 * stride)
     s.position, s.room.columns = s.columns + stride, s.columns + 2 * stride

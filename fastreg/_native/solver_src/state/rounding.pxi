@@ -21,6 +21,11 @@ cdef double FARTHEST_TRIAL = 16
 cdef double FARTHEST_START = 1e3
 # η is only ever updated too, so a model's step is cut to this Σ |step|·‖x‖, even if it cancels.
 cdef double FARTHEST_STEP = 1e9
+# In single precision: a factor on a column's curvature, and the least that it may be, of 1.
+cdef float SINGLE_DAMPING = 1 + 1e-5
+cdef float LEAST_SINGLE_CURVATURE = 1e-9
+# Sweeps in single precision cannot gain less than this share of the first one's gain.
+cdef double SINGLE_FLOOR = 1e-12
 # The most rounding, as a share of a held-out error, that the Gram form may leave in it.
 cdef double SCORE_PRECISION = 1e-10
 

@@ -84,6 +84,8 @@ cdef struct Effort:
     bint is_cold  # alpha has leapt from the last solution
     bint is_rough  # columns that violate optimality are known to wait outside
     bint is_lone  # the path has no other alpha
+    bint is_stage  # on the way to another, so that a round for each check is enough
+    bint wants_check  # the last round cost more than a look at the other columns
     bint newton_took_over  # in the last round
     Py_ssize_t step_limit
     double slack  # in the gap, for a solve that is only a step towards another
@@ -159,6 +161,10 @@ cdef struct Datafit:
     void (*estimate_curvatures)(Solver* s) noexcept nogil
     double (*forcing)(const Solver* s, double decrease) noexcept nogil
     double* (*weigh_image)(Solver* s, double* image, double* room) noexcept nogil
+    # A diagonal Hessian by row, or NULL for ones. And for a change in η, which this replaces, the
+    # change in the residual and the curvatures there; the next call must be `follow`.
+    const double* (*curvatures)(const Solver* s) noexcept nogil
+    int (*linearise)(Solver* s, double* change, double* curvatures) except -1 nogil
 
     # For the end of a point: whether to go on whatever the gap; whether there is no optimum; and
     # the gain, given squared error's, under which a round has stalled.
@@ -239,6 +245,8 @@ cdef struct Solver:
     Model* model  # NULL under squared error
     Sketch* sketch
     Face* face
+    Momentum* momentum
+    Lanes* lanes
     Blocks* blocks
     ActiveSet* active_set
     Dual* dual
