@@ -7,6 +7,8 @@ from ._base.convergence import ConvergenceWarning as ConvergenceWarning
 from ._constrained import fit_constrained as fit_constrained
 from ._data.genotypes import Genotypes as Genotypes
 from ._data.moments import Moments as Moments
+from ._families.parametric import NegativeBinomial as NegativeBinomial
+from ._families.parametric import Tweedie as Tweedie
 from ._families.survival import Survival as Survival
 from ._load import load as load
 from ._paths.many import fit_batch as fit_batch

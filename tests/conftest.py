@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastreg._families.parametric import Parametric
 from fastreg._native.columns import without
 
 # Seeded and quick by default. `--hypothesis-profile=long` tries new cases, and many more.
@@ -49,3 +50,8 @@ def ctrl_c():
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, earlier)
+
+
+def pytest_make_parametrize_id(val):
+    """So that `-k` finds a family with a parameter by its name."""
+    return f"{val.name}-{val.parameter:g}" if isinstance(val, Parametric) else None

@@ -11,8 +11,13 @@ from scipy.special import expit, logsumexp, softmax, xlogy
 import fastreg
 from fastreg._native.columns import without
 
+# Between them these take every route through the package, and recorded seeds choose among them.
 FAMILIES = ["gaussian", "binomial", "poisson", "multinomial", "cox", "multigaussian"]
-MEANS = {"binomial": expit, "poisson": np.exp, "cox": np.exp}  # the rest have η itself
+# These go Poisson's way with another loss, so only the tests of a loss itself take them.
+MORE_FAMILIES = ["gamma", fastreg.Tweedie(1.5), fastreg.NegativeBinomial(2)]
+ALL_FAMILIES = FAMILIES + MORE_FAMILIES
+MEANS = {"binomial": expit}  # by name. The rest have η itself
+MEANS |= dict.fromkeys(["poisson", "cox", "gamma", "tweedie", "negative_binomial"], np.exp)
 MEANS["multinomial"] = lambda eta: softmax(eta, axis=1)
 STORAGES = {
     "rows": np.ascontiguousarray,
@@ -58,6 +63,56 @@ LOSSES = {
     ),
 }
 LOSSES["multigaussian"] = LOSSES["gaussian"]
+LOSSES["gamma"] = RowLoss(
+    lambda y, eta: np.expm1(np.log(y) - eta) - (np.log(y) - eta),
+    lambda y, eta: 1 - y * np.exp(-eta),
+    lambda cp, y, eta: cp.multiply(y, cp.exp(-eta)) + eta,
+)
+
+
+def tweedie(power):
+    a, b = 2 - power, power - 1
+    if not a * b:
+        return LOSSES["poisson" if a else "gamma"]
+
+    def value(y, eta):
+        z = eta - np.log(np.where(y > 0, y, 1))
+        return np.where(
+            y > 0, y**a * (np.expm1(a * z) / a + np.expm1(-b * z) / b), np.exp(a * eta) / a
+        )
+
+    return RowLoss(
+        value,
+        lambda y, eta: np.exp(a * eta) - y * np.exp(-b * eta),
+        lambda cp, y, eta: cp.exp(a * eta) / a + cp.multiply(y, cp.exp(-b * eta)) / b,
+    )
+
+
+def negative_binomial(theta):
+    shift = np.log(theta)
+    return RowLoss(
+        lambda y, eta: (
+            y * (np.logaddexp(0, shift - eta) - np.log1p(theta / np.where(y > 0, y, 1)))
+            + theta * (np.logaddexp(0, eta - shift) - np.log1p(y / theta))
+        ),
+        lambda y, eta: theta * expit(eta - shift) - y * expit(shift - eta),
+        lambda cp, y, eta: cp.multiply(y + theta, cp.logistic(eta - shift)) - cp.multiply(y, eta),
+    )
+
+
+LOSSES |= {"tweedie": tweedie, "negative_binomial": negative_binomial}  # these take the parameter
+
+
+def name_of(family):
+    return getattr(family, "name", family)
+
+
+def row_loss(family):
+    return LOSSES[family] if isinstance(family, str) else LOSSES[family.name](family.parameter)
+
+
+def mean_of(family, eta):
+    return MEANS.get(name_of(family), np.asarray)(eta)
 
 
 def reaching(storage):
@@ -69,7 +124,7 @@ def reaching(storage):
 class Model:
     """Coefficients are (K, p) here, and η is (n, K), whatever the family."""
 
-    family: str
+    family: object
     X: np.ndarray
     y: object
     l1_ratio: float = 1.0
@@ -164,7 +219,7 @@ class Model:
                 for weight, counts, saturated in self.risk_sets()
             ]
             return sum(logs) - self.shares @ (self.targets * eta)[:, 0]
-        losses = LOSSES[self.family].value(self.targets[counted], eta[counted])
+        losses = row_loss(self.family).value(self.targets[counted], eta[counted])
         return self.shares[counted] @ losses.sum(axis=1)
 
     def gradient(self, eta):
@@ -176,7 +231,7 @@ class Model:
                 rows = counts > 0
                 gradient[rows] += weight * softmax(eta[rows, 0] + np.log(counts[rows]))
             return gradient[:, None]
-        return self.shares[:, None] * LOSSES[self.family].slope(self.targets, eta)
+        return self.shares[:, None] * row_loss(self.family).slope(self.targets, eta)
 
     def penalty(self, coef):
         scaled, total = np.atleast_2d(coef) * self.scales, 0.0
@@ -218,7 +273,7 @@ class Model:
             )
             loss -= cp.sum(cp.multiply(s[:, None] * y, eta))
         else:
-            loss = cp.sum(s @ LOSSES[self.family].convex(cp, y, eta))
+            loss = cp.sum(s @ row_loss(self.family).convex(cp, y, eta))
         lower, upper = self.box
         held = [coef[:, j] >= lower[j] for j in np.flatnonzero(np.isfinite(lower))]
         held += [coef[:, j] <= upper[j] for j in np.flatnonzero(np.isfinite(upper))]
@@ -251,6 +306,14 @@ def outcomes(family, signal, rng):
         return np.r_[0, 1, rng.binomial(trials, expit(signal[2:, 0])) / trials]
     if family == "poisson":
         return np.r_[1, rng.poisson(np.exp(signal[1:, 0].clip(-5, 5) / 2 + rng.choice([-1, 0, 3])))]
+    if name_of(family) in ("gamma", "tweedie", "negative_binomial"):
+        shape = rng.choice([0.5, 3])
+        y = np.exp(signal[:, 0].clip(-5, 5) / 2 + rng.choice([-1, 0, 3]))
+        y *= rng.gamma(shape, 1 / shape, n)
+        if name_of(family) == "negative_binomial":
+            return np.r_[1, rng.poisson(y[1:])]
+        zeros = 0 if family in ("gamma", fastreg.Tweedie(2)) else rng.choice([0, 0.5])
+        return y * np.r_[True, rng.random(n - 1) >= zeros]
     if family == "multinomial":
         return np.r_[:K, (signal + rng.gumbel(size=(n, K))).argmax(axis=1)[K:]]
     if family == "cox":
@@ -279,7 +342,7 @@ def mixed_model(seed, family=None, shapes=((30, 4), (60, 12), (25, 60))):
     rng = np.random.default_rng(seed)
     family = family or str(rng.choice(FAMILIES))
     n, p = shapes[rng.integers(len(shapes))]
-    K = rng.integers(2, 6) if family.startswith("multi") else 1
+    K = rng.integers(2, 6) if name_of(family).startswith("multi") else 1
 
     def sometimes(make, share=0.3):
         return make() if rng.random() < share else None

@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 
 from fastreg import Fit
 
-from .models import FAMILIES, plain_model
+from .models import ALL_FAMILIES, plain_model
 from .oracle import problems
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ALL_FAMILIES)
 def test_the_gradient_is_that_of_the_loss(family):
     model = plain_model(family, sample_weight=np.arange(60) % 4)
     eta, step = np.random.default_rng(0).normal(size=(2, *model.targets.shape))

@@ -11,7 +11,7 @@ Reading = tuple[Floats, dict[str, Any]]
 
 
 class Family:
-    """The defaults are squared error's. One with a parameter is also a frozen dataclass."""
+    """The defaults are squared error's. Those with a parameter are in `parametric`."""
 
     name: str
     loss: str | None = None  # the name that it registered in the core

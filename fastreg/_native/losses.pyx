@@ -1,7 +1,7 @@
 """The losses other than squared error. The interface is losses.pxd."""
 
 from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
 from .columns cimport add_multiple, allocate_zeros, reserve, simd
@@ -26,7 +26,11 @@ cdef const Loss* loss_named(str name) except? NULL:
 
 include "losses_src/links.pxi"
 include "losses_src/entropy.pxi"
+include "losses_src/log_link.pxi"
 include "losses_src/binomial.pxi"
 include "losses_src/poisson.pxi"
+include "losses_src/gamma.pxi"
+include "losses_src/tweedie.pxi"
+include "losses_src/negative_binomial.pxi"
 include "losses_src/multinomial.pxi"
 include "losses_src/cox.pxi"

@@ -1,4 +1,4 @@
-"""Binomial and Poisson paths over chunks, against NumPy and the functions for rows in memory."""
+"""Paths of each loss over chunks, against NumPy and the functions for rows in memory."""
 
 import dask.array as da
 import dask.dataframe as dd
@@ -16,8 +16,7 @@ from fastreg.distributed import _folds, _survey
 from fastreg.distributed._chunks import Chunk
 
 from ..cluster import logged
-from ..families.test_table import Counts
-from ..models import STORAGES, mixed_model, plain_model
+from ..models import MORE_FAMILIES, STORAGES, mixed_model, plain_model
 
 each_family = pytest.mark.parametrize("family", ["binomial", "poisson"])
 
@@ -64,10 +63,11 @@ def assert_same_choice(result, expected):
     assert result.held_out is None
 
 
-def check_mixed(seed):
-    model = mixed_model(seed, ["binomial", "poisson"][seed % 2], ((200, 12), (300, 6)))
-    path = on_chunks(model, distributed.fit_path, alphas=5)
-    assert_allclose(path.alphas, model.call(fastreg.fit_path, alphas=5).alphas, rtol=1e-7)
+def check_mixed(seed, family=None, eps=None):
+    model = mixed_model(seed, family or ["binomial", "poisson"][seed % 2], ((200, 12), (300, 6)))
+    path = on_chunks(model, distributed.fit_path, alphas=5, eps=eps)
+    assert path.family == model.family
+    assert_allclose(path.alphas, model.call(fastreg.fit_path, alphas=5, eps=eps).alphas, rtol=1e-7)
     assert_certified(model, path)
 
 
@@ -83,8 +83,15 @@ def test_many_mixes_of_options(seed):
     check_mixed(seed)
 
 
+@pytest.mark.slow_except("0-gamma", "0-tweedie-1.5", "0-negative_binomial-2")
+@pytest.mark.parametrize("family", MORE_FAMILIES)
+@pytest.mark.parametrize("seed", range(8))
+def test_mixes_of_options_under_the_other_losses(family, seed):
+    check_mixed(seed, family, eps=1e-3)  # the sample here is too small to judge a default grid
+
+
 @pytest.mark.slow_except("poisson")
-@each_family
+@pytest.mark.parametrize("family", ["binomial", "poisson", *MORE_FAMILIES])
 def test_a_loose_gap_still_bounds_the_error(family):
     model = plain_model(family, N)
     with pytest.warns(fastreg.ConvergenceWarning, match="max_iter"):
@@ -192,13 +199,6 @@ def test_a_hundred_alphas_take_few_passes(count_passes, function, n_rows, n_feat
     result, passes = count_passes(function, model.X, model.y, family="binomial")
     assert getattr(result, "path", result).converged.all()
     assert passes <= 10
-
-
-def test_a_family_needs_no_code_for_chunks():
-    y, options = plain_model("poisson", N, 5).y, {"alphas": 3, "tol": 1e-10}
-    path = distributed.fit_path(chunked(X), y, family=Counts(1.5), **options)
-    assert path.family == Counts(1.5)
-    assert_allclose(path.coef, fastreg.fit_path(X, y, family="poisson", **options).coef, atol=1e-4)
 
 
 def test_squared_error_takes_one_pass(count_passes):

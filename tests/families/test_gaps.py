@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from fastreg import ConvergenceWarning, alpha_max, duality_gap, fit, fit_path
 from fastreg._native.columns import LEVERS, without
 
-from ..models import FAMILIES, mixed_model, plain_model
+from ..models import ALL_FAMILIES, FAMILIES, mixed_model, plain_model
 
 seeds = st.integers(0, 2**32 - 1)
 tols = st.sampled_from([1e-1, 1e-3, 1e-6])
-each_family = pytest.mark.parametrize("family", FAMILIES)
+each_family = pytest.mark.parametrize("family", ALL_FAMILIES)
 LARGER = (150, 90), (40, 200)
 share_of_cases = settings(max_examples=settings().max_examples // 4)
 
@@ -46,7 +46,7 @@ def test_the_gap_bounds_the_error_against_a_convex_solver(family, seed, tol, poi
     assert model.objective(ours) - best <= ours.gap + slack(best)
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if "gaussian" not in name])
+@pytest.mark.parametrize("family", [own for own in ALL_FAMILIES if "gaussian" not in str(own)])
 @settings(max_examples=settings().max_examples // 15)
 @given(seed=seeds, tol=tols)
 def test_the_gap_bounds_the_error_without_a_penalty(family, seed, tol):
@@ -143,7 +143,7 @@ def test_alpha_max_is_where_the_first_coefficient_enters(family, seed):
     assert model.call(fit, 0.99 * top, tol=1e-12).coef.any()
 
 
-@each_family
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("lever", LEVERS)
 def test_no_lever_changes_the_optimum(family, lever):
     groups = np.arange(120) // 3 if len(lever) % 2 else None

@@ -1,7 +1,7 @@
 """Each row of the package's table of families agrees with the core, and with NumPy."""
 
 import ast
-import dataclasses
+import pickle
 import re
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose
 import fastreg
 from fastreg import cv_path, fit
 from fastreg._families.outcome import read_outcome
-from fastreg._families.table import FAMILIES, Poisson
+from fastreg._families.parametric import PARAMETRIC
+from fastreg._families.table import FAMILIES, as_family
 
 from .. import models
 
@@ -20,10 +21,10 @@ TRAIN, TEST = np.arange(40), np.arange(40, 60)
 
 
 def test_every_family_has_its_mathematics():
-    assert sorted(models.FAMILIES) == sorted(FAMILIES)
+    assert sorted(map(models.name_of, models.ALL_FAMILIES)) == sorted([*FAMILIES, *PARAMETRIC])
 
 
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "cox"])
+@pytest.mark.parametrize("family", [own for own in models.ALL_FAMILIES if own != "cox"])
 def test_folds_are_scored_by_the_familys_own_mean_and_deviance(family):
     model = models.plain_model(family, seed=1)
     grid = {"alphas": [0.05], "tol": 1e-12}
@@ -74,29 +75,38 @@ def test_a_branch_on_a_name_is_found(text):
     assert branches_on_names(text) == [1]
 
 
-@dataclasses.dataclass(frozen=True)
-class Counts(Poisson):
-    """A family that is in no table."""
+@pytest.mark.parametrize("family", [own for own in models.ALL_FAMILIES if not isinstance(own, str)])
+def test_a_family_with_a_parameter_is_a_frozen_value(family):
+    model, (field,) = models.plain_model(family), vars(family)
+    result = model.call(cv_path, alphas=4, cv=3)
+    same = type(family)(np.float64(family.parameter))
+    assert result.family == result.best.family == same and hash(same) == hash(family)
+    assert family != type(family)(family.parameter * 0.9)
+    assert str(family) == repr(same) == f"{type(family).__name__}({field}={family.parameter})"
+    assert str(family) in repr(result.best)
+    message = pickle.dumps(result)
+    assert pickle.loads(message).family == family and b"_families" not in message
+    with pytest.raises(AttributeError):
+        setattr(family, field, 1.0)
+    for bad in -1, np.nan, np.inf:
+        with pytest.raises(ValueError, match=field):
+            type(family)(bad)
+    with pytest.raises(TypeError, match=f"{field} must be a real number"):
+        type(family)("1")
+    for bad in family.name, type(family):
+        with pytest.raises(ValueError, match=r"family must be .* an object with its parameter"):
+            fit(model.X, model.y, 0.1, family=bad)
 
-    name = "counts"
-    power: float
 
-
-def test_an_object_serves_as_a_family():
-    model, options = models.plain_model("poisson"), {"alphas": 4, "cv": 3}
-    result = cv_path(model.X, model.y, family=Counts(1.5), **options)
-    expected = cv_path(model.X, model.y, family="poisson", **options)
-    assert (result.family, expected.family) == (Counts(1.5), "poisson")
-    assert_allclose(result.score, expected.score, rtol=0)
-    assert_allclose(result.best.predict(model.X), expected.best.predict(model.X), rtol=0)
+def test_a_named_family_is_frozen_too():
     with pytest.raises(AttributeError, match="cannot be changed"):
         FAMILIES["poisson"].loss = None
 
 
-@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial", *models.MORE_FAMILIES])
 def test_the_compiled_loss_and_the_link_agree_with_numpy(family):
     model = models.plain_model(family, seed=2)
-    Y, outcome = read_outcome(FAMILIES[family], model.y, "y", None)
+    Y, outcome = read_outcome(as_family(family), model.y, "y", None)
     eta = np.random.default_rng(0).normal(size=(len(Y), outcome.n_vectors or 1))
     loss, link = outcome.loss_on(Y, model.shares), outcome.traits.link
     for own in eta, link.eta(link.mean(eta)):

@@ -2,21 +2,10 @@
 
 
 cdef int poisson_open(Response* d, double* intercepts) except -1 nogil:
-    cdef double mean = simd.dot(d.weights, d.y, d.n), highest = -INFINITY, exposure = 0
-    cdef Py_ssize_t i
+    cdef double mean = simd.dot(d.weights, d.y, d.n)
     reserve(d.pool, &d.values, 3 * d.n * sizeof(double))  # the mean, log y, and scratch
-    cdef double* log_y = d.values + d.n
-    for i in range(d.n):
-        log_y[i] = max(d.y[i], DBL_MIN)
-    simd.logarithms(log_y, d.n, log_y)
-    d.magnitude = mean * (1 + fabs(log(mean or 1)))
-    intercepts[0] = log(mean or ABSENT_MEAN)
-    if d.offset:
-        for i in range(d.n):
-            highest = max(highest, d.offset[i])
-        for i in range(d.n):
-            exposure += d.weights[i] * exp(d.offset[i] - highest)
-        intercepts[0] -= highest + log(exposure)
+    take_logarithms(d, d.values + d.n)
+    d.magnitude, intercepts[0] = mean * (1 + fabs(log(mean or 1))), power_intercept(d, 1)
     return not mean
 
 
@@ -35,10 +24,6 @@ cdef double poisson_evaluate(Response* d, const double* eta, double* residual) n
     return simd.dot(d.weights, losses, n)
 
 
-cdef void poisson_curvature(Response* d, double* diagonal) noexcept nogil:
-    memcpy(diagonal, d.values, d.n * sizeof(double))
-
-
 cdef double poisson_gap(Response* d, const DualPoint* at) noexcept nogil:
     return divergence(d, d.values, at, 0, 1)
 
@@ -46,7 +31,7 @@ cdef double poisson_gap(Response* d, const DualPoint* at) noexcept nogil:
 cdef Loss poisson
 poisson.open = poisson_open
 poisson.evaluate = poisson_evaluate
-poisson.curvature = poisson_curvature
+poisson.curvature = kept_curvature
 poisson.fenchel_gap = poisson_gap
 poisson.has_counts = True
 poisson.link = LOG
