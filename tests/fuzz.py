@@ -37,11 +37,15 @@ SHAPES = [
     (0.01, (200, 400), (150, 500)),
     (0.00002, (1500, 1600), (2000, 2200)),
 ]
+PARAMETERS = {
+    "tweedie": [1.5, 1.5, 1.1, 1.3, 1.9, 1 + 1e-9, 2 - 1e-3, 1, 2],
+    "negative_binomial": [1e-3, 0.3, 2, 50, 1e9],
+}
 
 
 class Dice:
     def __init__(self, seed):
-        self.rng = np.random.default_rng([seed, 1])
+        self.seed, self.rng = seed, np.random.default_rng([seed, 1])
 
     def __call__(self, chance):
         return self.rng.random() < chance
@@ -113,9 +117,12 @@ class Case(models.Model):
         size = abs(self.X) @ abs(np.atleast_2d(point.coef)).T + abs(point.intercept) + abs(eta)
         error, y = 32 * EPSILON * size, abs(self.targets)
         shares = self.shares[:, None]
-        if self.family.endswith("gaussian"):
+        if models.name_of(self.family).endswith("gaussian"):
             error += 32 * EPSILON * y
             return np.sum(abs(self.gradient(eta)) * error + shares * error**2)
+        if models.name_of(self.family) in ("gamma", "tweedie"):  # whose terms are powers of y
+            power = getattr(self.family, "power", 2)
+            y = 2 * y ** (2 - power) / max((2 - power) * (power - 1), 1 / 64)
         terms = np.sum(shares * (1 + y) * (error + 32 * EPSILON * (1 + np.log1p(y))))
         return terms + np.sum(abs(self.gradient(eta)) * error)
 
@@ -161,7 +168,7 @@ def draw_outcomes(dice, family, X, K, is_harsh):
     if family == "binomial" and is_harsh and dice(0.3):
         signal -= 5
     y = models.outcomes(family, np.resize(signal.clip(-30, 30), (max(n, K, 2), K)), rng)[:n]
-    if is_harsh and family in ("poisson", "gaussian", "multigaussian") and dice(0.4):
+    if is_harsh and family not in ("binomial", "multinomial", "cox") and dice(0.4):
         y = y * dice.pick(1e-6, 1e4, 1e9) + dice.pick(0, 0, 1e6)
     if is_harsh and family == "cox" and dice(0.5):
         ends = np.ceil(y.time / y.time.max() * dice.pick(1, 3, 20))
@@ -170,16 +177,25 @@ def draw_outcomes(dice, family, X, K, is_harsh):
     return y
 
 
+def draw_other_family(dice):
+    """One of `MORE_FAMILIES`, with any parameter."""
+    family = dice.pick(*models.MORE_FAMILIES)
+    values = PARAMETERS.get(models.name_of(family))
+    return type(family)(dice.pick(*values)) if values else family
+
+
 def draw_case(dice):
     """A case, the storages that it may take, and whether it is harsh."""
     rng, is_harsh, family = dice.rng, dice(0.4), dice.pick(*models.FAMILIES)
     shape = np.searchsorted(np.cumsum([share for share, *_ in SHAPES])[:-1], rng.random())
     n, p = (int(rng.integers(low, high + 1)) for low, high in SHAPES[shape][1:])
+    if dice.seed % 3 == 0:  # which leaves the seeds that tests record as they are
+        family = draw_other_family(dice)
     if n > 1000:
         family, is_harsh = "gaussian", False
-    elif n >= 200 and not family.startswith(("binomial", "poisson")):
+    elif n >= 200 and not models.name_of(family).startswith(("binomial", "poisson")):
         family = dice.pick("gaussian", "gaussian", "binomial")
-    K = dice.pick(2, 3, 3, 5) if family.startswith("multi") else 1
+    K = dice.pick(2, 3, 3, 5) if models.name_of(family).startswith("multi") else 1
     X, counts, storages = draw_columns(dice, n, p, is_harsh)
     y = draw_outcomes(dice, family, X, K, is_harsh)
     case = Case(family, X, y, dice.pick(1, 1, 1, 0.9, 0.5, 0.05, 0), dice(0.8), dice(0.3))
@@ -190,7 +206,9 @@ def draw_case(dice):
         weights[: K + 1] += weights[: K + 1] == 0
         case.sample_weight = weights
     if dice(0.25):
-        offset = rng.normal(size=(n, case.targets.shape[1]) if family.startswith("multi") else n)
+        offset = rng.normal(
+            size=(n, case.targets.shape[1]) if models.name_of(family).startswith("multi") else n
+        )
         case.offset = offset * dice.pick(0.5, 8) + dice.pick(0, 40) if is_harsh else offset / 2
     alone = np.full(p, family != "multigaussian")
     if dice(0.35) and n < 200:
@@ -240,7 +258,7 @@ def solve_case(dice, case, storages):
     options, storage = draw_rough_options(dice, case, tight), dice.pick(*storages)
     levers = [lever for lever in LEVERS if dice(0.5 if lever == "expansion" else 0.08)]
     with without(*levers):
-        if case.family in ("gaussian", "binomial", "poisson") and dice(0.15):
+        if case.family not in ("multinomial", "cox", "multigaussian") and dice(0.15):
             # The second target inherits the first one's solver.
             options.pop("coef_init", None)
             Y = np.c_[case.y[::-1], case.y]

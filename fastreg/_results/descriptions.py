@@ -3,6 +3,7 @@
 docs/files.md defines the entries. Whatever is read is checked.
 """
 
+import dataclasses
 import datetime
 import re
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from .._base.levels import FactorNames, as_level
 from .._base.types import Labels, Names
 from .._data.markers import TOLD_BY, Markers, Site, as_sites
 from .._families.outcome import BASELINE_NEEDS, Outcome
+from .._families.parametric import PARAMETRIC
 from .._families.survival import TIES
 from .._families.table import FAMILIES
 
@@ -35,6 +37,8 @@ def describe(outcomes: Sequence[Outcome]) -> Header:
 def _entry(outcome: Outcome) -> Header:
     defaults = Outcome._field_defaults
     entry = outcome._asdict()
+    if not isinstance(family := outcome.family, str):
+        entry["family"] = {"name": family.name, **vars(family)}
     if outcome.classes is not None:
         entry["classes"] = write_labels(outcome.classes, "class")
     if outcome.feature_groups is not None:
@@ -83,9 +87,8 @@ def read_outcomes(header: Header, widths: Sequence[int] | NDArray[Any]) -> list[
 def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     require(isinstance(entry, dict), "each of models must be an object")
     outcome = Outcome(**{key: entry[key] for key in Outcome._fields if key in entry})
-    family, n_vectors = outcome.family, outcome.n_vectors
-    known = isinstance(family, str) and family in FAMILIES
-    require(known, f"its family, {family!r}, is unknown to this release; upgrade fastreg")
+    family, n_vectors = _read_family(outcome.family), outcome.n_vectors
+    outcome = outcome._replace(family=family)
     traits = outcome.traits
     require(isinstance(outcome.has_offset, bool), "has_offset must be true or false")
     require(
@@ -114,6 +117,18 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
         target_names=read_strings(names, count, "target_names", "target"),
         feature_groups=None if groups is None else np.array(groups, object),
     )
+
+
+def _read_family(entry: Any) -> Any:
+    name, known = (entry.get("name"), PARAMETRIC) if isinstance(entry, dict) else (entry, FAMILIES)
+    is_known = isinstance(name, str) and name in known
+    require(is_known, f"its family, {entry!r}, is unknown to this release; upgrade fastreg")
+    if isinstance(entry, str):
+        return entry
+    (field,) = dataclasses.fields(PARAMETRIC[name])
+    value = entry.get(field.name)
+    require(type(value) in (int, float), f"its family, {name!r}, needs a number as {field.name}")
+    return PARAMETRIC[name](value)
 
 
 def read_labels(entry: Any, name: str) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import fastreg
 
-from ..models import FAMILIES, mixed_model
+from ..models import ALL_FAMILIES, mixed_model
 from ..saved_results import LABELS, LATER_MAKERS, MAKERS, TARGETS, TIMES, X, Y, fixture, view, y
 from ..test_saving import reloaded
 
@@ -50,7 +50,7 @@ def test_every_attribute_comes_back(kind, copy):
     assert header_of(copy(result)) == header_of(result)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ALL_FAMILIES)
 @pytest.mark.parametrize("seed", range(3))
 def test_a_loaded_result_predicts_the_same(family, seed):
     model = mixed_model(seed, family).but(penalty_factor=None)
@@ -119,3 +119,8 @@ def test_other_classes_are_refused_before_anything_is_written(labels, tmp_path):
     with pytest.raises(TypeError, match=r"class of type (Interval|Decimal) cannot be saved"):
         fit.save(tmp_path / "fit.npz")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_parameter_is_saved_with_its_family():
+    fit = fastreg.fit(X, y, 0.1, family=fastreg.Tweedie(4 / 3))
+    assert header_of(fit)["models"] == [{"family": {"name": "tweedie", "power": 4 / 3}}]
