@@ -427,6 +427,12 @@ cdef inline bint is_sparse(const Design* design) noexcept nogil:
     return design.by_rows != NULL and design.by_rows.is_sparse
 
 
+cdef inline bint is_mostly_zeros(const Design* design) noexcept nogil:
+    """Full sparse columns are read as dense ones, which is quicker than any sparse kernel."""
+    return is_sparse(design) and (2.0 * design.sparse.entries * design.n_vectors
+                                  < <double> design.sparse.n * design.p)
+
+
 cdef inline bint has_sketch(const Design* design) noexcept nogil:
     return design.shadow.codes != NULL and design.n_vectors == 1
 

@@ -173,15 +173,17 @@ cdef Py_ssize_t sweep_until(Solver* s, double threshold, double share,
     """
     cdef Momentum* m = s.momentum
     cdef Py_ssize_t sweeps = 1
+    cdef bint was_whole = True
     m.work.active, m.work.margin = m.work.m, IDLE_MARGIN
     m.first = m.decrease = sweep_lanes(s)
     cdef double review = IDLE_REVIEW * m.first
     if not s.hessian.is_constant:  # a model is no better than its step is short
         share = max(share, min(MOST_FORCING, sqrt(m.first / s.certificate.objective)))
     threshold = max(threshold, max(share, SINGLE_FLOOR) * m.first)
-    while sweeps < most and threshold < m.decrease < INFINITY:
-        if m.decrease < review:
+    while sweeps < most and (threshold < m.decrease < INFINITY or not was_whole):
+        if m.decrease < max(review, threshold):
             m.work.active, review = m.work.m, IDLE_REVIEW * m.decrease
+        was_whole = m.work.active == m.work.m or m.lanes == 1  # whose round checks them all
         m.decrease, sweeps = sweep_lanes(s), sweeps + 1
     return sweeps
 
@@ -254,7 +256,7 @@ cdef int momentum_round(Solver* s, const Round* round) except -1 nogil:
 
 
 cdef bint momentum_applies(const Solver* s) noexcept nogil:
-    return (s.residual != &s.by_gram and is_sparse(s.design) and s.design.n_vectors == 1
+    return (s.residual != &s.by_gram and is_mostly_zeros(s.design) and s.design.n_vectors == 1
             and not s.hessian.is_loose and s.penalty.is_separable and s.alpha > 0
             and not needs_no_sweeps(s) and s.momentum.failures < MOST_MOMENTUM_FAILURES
             and is_on(MOMENTUM))
