@@ -17,12 +17,13 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -32,10 +33,10 @@ from .problem import Problem
 BURST_SECONDS = 0.05  # a quick call repeats for this long, so that waking up does not count
 
 
-def serve(name: str) -> None:
+def serve(name: str, calls: Mapping[str, Any] = CALLS, kind: type[Problem] = Problem) -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what a solver prints must not pass for a reply
-    module_name, call = CALLS[name]
+    module_name, call = calls[name]
     solve = partial(call, import_module(module_name))
     warnings.simplefilter("ignore")  # accuracy is judged from the coefficients
     signal.signal(signal.SIGPROF, signal.default_int_handler)
@@ -45,12 +46,13 @@ def serve(name: str) -> None:
         reply: object = "ok"
         match line.rstrip("\n").split("\t"):
             case ["load", folder]:
-                problem = Problem.read(Path(folder))
+                problem = kind.read(Path(folder))
                 if name == "skglm":  # Numba compiles at the first call, which must not count
                     X, y, model = problem.X, problem.y, problem.model
-                    solve(Problem.on_grid(X, y, model, 0.7, problem.l1_ratio, 5), "naive", 1e-6)
+                    solve(kind.on_grid(X, y, model, 0.7, problem.l1_ratio, 5), "naive", 1e-6)
             case ["solve", mode, tol, cap]:
-                posed = _by_rows(problem) if mode in ("liblinear", "saga") else problem
+                wants_rows = mode in ("liblinear", "saga") or mode.endswith("-rows")
+                posed = _by_rows(problem) if wants_rows else problem
                 reply, answer = _time(partial(solve, posed, mode, float(tol)), float(cap))
             case ["save", file]:
                 _solution(problem, answer).tofile(file)

@@ -4,6 +4,9 @@ from . import distributed as distributed
 from . import linear_model as linear_model
 from . import online as online
 from ._base.convergence import ConvergenceWarning as ConvergenceWarning
+from ._base.penalties import MCP as MCP
+from ._base.penalties import SCAD as SCAD
+from ._base.penalties import SparseGroup as SparseGroup
 from ._constrained import fit_constrained as fit_constrained
 from ._data.genotypes import Genotypes as Genotypes
 from ._data.moments import Moments as Moments

@@ -259,8 +259,8 @@ class Model:
         moves = np.clip(stepped / scales, *self.box) - coef
         return max(abs(moves * scales).max(), abs(gradient.sum(axis=0)).max() * self.has_intercept)
 
-    def convex_fit(self, alpha):
-        """The solution of a conic solver, or None if it fails."""
+    def convex_fit(self, alpha, further=lambda cp, coef: 0):
+        """The solution of a conic solver, or None if it fails. `further` adds to the objective."""
         import cvxpy as cp
 
         s, y = self.shares, self.targets
@@ -289,7 +289,7 @@ class Model:
             warnings.simplefilter("ignore")
             try:
                 fixed = [] if self.has_intercept else [intercept == 0]
-                cp.Problem(cp.Minimize(loss), held + fixed).solve(cp.CLARABEL)
+                cp.Problem(cp.Minimize(loss + further(cp, coef)), held + fixed).solve(cp.CLARABEL)
             except cp.SolverError:
                 return None
         if coef.value is None:

@@ -14,7 +14,9 @@ CHOOSERS = "path/choice", "path/setup", "path/driver"
 # Each field of the solver that has an owner, and the files that may look at it.
 OWNERS = {
     "model": ("glm/", *CHOOSERS),
-    "groups": ("penalties/group", "methods/group_", *CHOOSERS),
+    "terms": ("penalties/terms",),
+    "term_newton": ("methods/term_newton",),
+    "groups": ("penalties/group", "penalties/sparse_group", "methods/group_", *CHOOSERS),
     "sketch": ("methods/sketch",),
     "face": ("methods/cg",),
     "momentum": ("methods/momentum", "methods/lanes"),

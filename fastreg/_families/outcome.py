@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     baseline_needs: tuple[str, ...] = ()  # those of BASELINE_NEEDS that Cox's training rows had
     # The `Markers` that a result uses. Until there is a result, the `Genotypes` that are fitted.
     markers: Any = None
+    penalty: Any = None  # a `Penalty`; None is the elastic net's
 
     def using(self, columns: Any) -> "Outcome":
         """That of a model of genotypes with these non-zero columns, which rise without repeats."""

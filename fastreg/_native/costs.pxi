@@ -155,3 +155,13 @@ cdef double CONTRACTION_COST = 6  # of an entry of the columns' Gram matrix, to 
 cdef double MOST_IMAGE_VALUES = 4e6  # in the groups' summed columns: 32 MB, or twice under a model
 cdef enum:
     MAX_GROUP_FACTOR = 3000  # columns: 216 MB
+
+# Sparse groups, MCP and SCAD
+cdef double CONCAVE_STEP = 0.9  # the longest step in alpha by which one local optimum is followed,
+cdef double FOLLOWED_DEPTH = 1e-12  # down to this share of alpha_max
+cdef double FACTOR_TERM_STEPS = 8  # of conjugate gradients in a round with a factor,
+cdef double PLAIN_TERM_STEPS = 30  # and without one
+cdef double TERM_FORCING = 1e-24  # of their first energy, at which they stop where no norm curves
+cdef double SPECK = 0.01  # of a group's next step: a shorter group starts again from zero
+cdef enum:
+    CLIPPED_TRIALS = 3  # of steps that pass several kinks, before one stops at the first

@@ -13,10 +13,17 @@ cdef enum Reach:
     FIXED, SMALL_SCALES, ALL_SCALES
 
 
+cdef enum PenaltyKind:
+    LASSO, SPARSE_GROUP, MCP, SCAD
+
+
 # The arrays have an entry for each column of the design, or are NULL.
 cdef struct PathOptions:
     const Loss* loss
     double loss_parameter
+    PenaltyKind penalty
+    double penalty_parameter
+    bint needs_optimum  # the path ends where a concave penalty lets coefficients run off
     double l1_ratio, tol, relax
     double eps  # 0: by the shape of the problem
     Py_ssize_t n_alphas, max_iter, max_features
@@ -85,6 +92,7 @@ cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t 
                     const Solution* start) except -1 nogil
 cdef int describe_path(Solver* s, double* alphas, double* null) except -1 nogil
 cdef int advance_path(Solver* s, Output* out) except -1 nogil
+cdef bint has_run_off(const Solver* s) noexcept nogil
 cdef double release_alpha(Solver* s, double alpha, bint any_scale) except -1 nogil
 cdef int relax_point(Solver* s, Output* path, double share, Output* out) except -1 nogil
 

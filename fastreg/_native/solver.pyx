@@ -20,6 +20,9 @@ include "solver_src/state/factor.pxi"
 
 include "solver_src/penalties/elastic_net.pxi"
 include "solver_src/penalties/group.pxi"
+include "solver_src/penalties/terms.pxi"
+include "solver_src/penalties/concave.pxi"
+include "solver_src/penalties/sparse_group.pxi"
 
 include "solver_src/checks/certificate.pxi"
 include "solver_src/checks/screen.pxi"
@@ -47,6 +50,8 @@ include "solver_src/methods/group_blocks.pxi"
 include "solver_src/methods/group_products.pxi"
 include "solver_src/methods/group_newton.pxi"
 include "solver_src/methods/garrote.pxi"
+include "solver_src/methods/term_hessian.pxi"
+include "solver_src/methods/term_newton.pxi"
 
 include "solver_src/path/choice.pxi"
 include "solver_src/path/point.pxi"

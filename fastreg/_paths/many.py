@@ -14,6 +14,7 @@ from .._base.levels import FactorNames
 from .._base.matrices import core_matrix, covariate_columns, is_compact, is_sparse
 from .._base.missing_calls import require_no_marks
 from .._base.pairing import paired
+from .._base.penalties import Penalty
 from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import Data, require_one_target
@@ -45,6 +46,7 @@ def fit_paths(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -70,8 +72,8 @@ def fit_paths(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     problem = pose(X, Y, options)
     parts = Parts(problem, by_target(columns, "columns", Y, targets_of(X)))
@@ -153,6 +155,7 @@ def fit_batch(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -173,8 +176,8 @@ def fit_batch(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     batch = _Batch(Xs, ys, options)
     n_problems, settings = len(batch.widths), batch.settings(options)
@@ -187,7 +190,7 @@ def fit_batch(
         )
     warn_unconverged(missed, max_iter)
     outcomes = [
-        own._replace(feature_groups=shared.outcome.feature_groups)
+        own._replace(feature_groups=shared.outcome.feature_groups, penalty=shared.outcome.penalty)
         for own, shared in zip(batch.outcomes, itertools.cycle(settings))
     ]
     return ElasticNetPaths(blocks, batch.widths, batch.names, outcomes)

@@ -18,6 +18,7 @@ class Options(NamedTuple):
     sample_weight: Any = None
     offset: Any = None
     nan_policy: Any = "raise"
+    penalty: Any = None
     feature_groups: Any = None
     penalty_factor: Any = None
     bounds: Any = None

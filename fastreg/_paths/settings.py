@@ -18,6 +18,7 @@ from .._base.checks import (
     require_memory,
 )
 from .._base.labels import by_label
+from .._base.penalties import as_penalty
 from .._base.types import Floats, Integers, Names
 from .._families.outcome import GAUSSIAN, Outcome
 from .layout import Groups, Layout, as_groups, group_factors
@@ -90,6 +91,8 @@ def make_settings(
     lower = upper = factors = groups = None
     if options.bounds is not None:
         lower, upper = as_bounds(options.bounds, n_features, names)
+    if options.penalty is not None:
+        outcome = outcome._replace(penalty=as_penalty(options.penalty))
     family, n_vectors = outcome.traits, outcome.n_vectors
     layout = Layout(n_features, n_vectors, None)
     terms: Integers | None

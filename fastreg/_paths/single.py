@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.checks import as_flag, as_number
 from .._base.matrices import count_entries
+from .._base.penalties import Penalty
 from .._base.threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from .._base.types import MatrixLike
 from .._data.moments import Moments
@@ -31,6 +32,7 @@ def fit_path(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -80,6 +82,10 @@ def fit_path(
         A known part of η. The result's `predict` then needs one too.
     nan_policy : "raise" or "omit"
         Whether a missing y is refused, or its row left out.
+    penalty : SparseGroup, MCP or SCAD, optional
+        Stands in for each term α ρ f_g ‖w_g‖. MCP and SCAD are not convex: the path follows one
+        local optimum down from `alpha_max`, and `gap` proves a stationary point. Unless `alphas`
+        is a sequence, it ends before the first point that has no optimum.
     feature_groups : array-like, (p,), optional
         A label for each column. A group enters the model whole or not at all. `penalty_factor`
         then has a value for each group, by default the root of its number of columns.
@@ -93,7 +99,7 @@ def fit_path(
     max_features : int, optional
         The path ends before the first point with more penalised non-zeros.
     coef_init : array-like, (p,), optional
-        Where to start. It changes the time taken, not the solution.
+        Where to start. It changes the time taken, and the solution only under MCP or SCAD.
     tol : float
         A fit has converged when its gap is at most `tol` times the objective with only the
         intercept and the unpenalised columns fitted.
@@ -114,8 +120,8 @@ def fit_path(
         Options,
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     problem = pose(X, y, options, plural="fit_paths")
     points = solve_problem(problem, coef_init, n_jobs, as_flag(progress, "progress"))
@@ -135,6 +141,7 @@ def fit(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -149,8 +156,8 @@ def fit(
         Options,
         family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
         sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     problem = pose(X, y, options, plural="fit_paths", alpha=as_number(alpha, "alpha"))
     point = solve_problem(problem, coef_init, n_jobs, False)
@@ -169,6 +176,7 @@ def alpha_max(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -177,7 +185,8 @@ def alpha_max(
     options = Options(
         family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
         sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds,
     )  # fmt: skip
     data, settings, *_ = pose(X, y, options, plural="fit_paths")
     l1_max = make_design(data, settings, 0).l1_max(settings)
@@ -199,18 +208,21 @@ def duality_gap(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
 ) -> float:
     """A bound on how far any solver's `coef`, with its best intercept, is above the optimum.
 
-    It is `inf` if `coef` is outside the bounds or uses a column that is left out.
+    It is `inf` if `coef` is outside the bounds or uses a column that is left out. Under MCP or SCAD
+    it is that of the weighted lasso which is tangent at `coef`, and is 0 at a stationary point.
     """
     options = Options(
         family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
         sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds,
     )  # fmt: skip
     # Under a loss other than squared error, the dual point is found by solving on from `coef`.
     problem = pose(X, y, options._replace(tol=1e-12), plural="one call for each")

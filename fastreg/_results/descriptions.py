@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .._base.archive import Header, require
 from .._base.checks import MAX_DIMENSION
 from .._base.levels import FactorNames, as_level
+from .._base.penalties import PENALTIES
 from .._base.types import Labels, Names
 from .._data.markers import TOLD_BY, Markers, Site, as_sites
 from .._families.outcome import BASELINE_NEEDS, Outcome
@@ -43,6 +44,8 @@ def _entry(outcome: Outcome) -> Header:
         entry["classes"] = write_labels(outcome.classes, "class")
     if outcome.feature_groups is not None:
         entry["feature_groups"] = outcome.group_names
+    if outcome.penalty is not None:
+        entry["penalty"] = {"name": outcome.penalty.name, **vars(outcome.penalty)}
     if outcome.markers is not None:
         entry["markers"] = outcome.markers.entry()
     return {key: value for key, value in entry.items() if value != defaults[key]}
@@ -113,6 +116,7 @@ def _read_entry(entry: Any, widths: NDArray[Any]) -> Outcome:
     return outcome._replace(
         classes=classes,
         markers=read_markers(outcome.markers, int(widths.min())),
+        penalty=None if outcome.penalty is None else _read_penalty(outcome.penalty),
         baseline_needs=tuple(needs),
         target_names=read_strings(names, count, "target_names", "target"),
         feature_groups=None if groups is None else np.array(groups, object),
@@ -129,6 +133,16 @@ def _read_family(entry: Any) -> Any:
     value = entry.get(field.name)
     require(type(value) in (int, float), f"its family, {name!r}, needs a number as {field.name}")
     return PARAMETRIC[name](value)
+
+
+def _read_penalty(entry: Any) -> Any:
+    name: Any = entry.get("name") if isinstance(entry, dict) else None
+    is_known = isinstance(name, str) and name in PENALTIES
+    require(is_known, f"its penalty, {entry!r}, is unknown to this release; upgrade fastreg")
+    (field,) = dataclasses.fields(PENALTIES[name])
+    value = entry.get(field.name)
+    require(type(value) in (int, float), f"its penalty, {name!r}, needs a number as {field.name}")
+    return PENALTIES[name](value)
 
 
 def read_labels(entry: Any, name: str) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._base.labels import held_names
 from .._base.matrices import is_sparse
+from .._base.penalties import Penalty
 from .._base.pickling import register
 from .._base.stored import Stored
 from .._base.types import Floats, Integers, MatrixLike, Names, SparseArray
@@ -37,6 +38,11 @@ class OfFamily(Stored):
     @property
     def family(self) -> str:
         return self._outcome.family
+
+    @property
+    def penalty(self) -> Penalty | None:
+        """The `penalty` that was fitted; None for the elastic net."""
+        return self._outcome.penalty
 
     @property
     def classes(self) -> NDArray[Any] | None:

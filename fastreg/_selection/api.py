@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import as_count
+from .._base.penalties import Penalty
 from .._base.threads import schedule
 from .._base.types import MatrixLike
 from .._paths.options import Options
@@ -36,6 +37,7 @@ def cv_path(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -77,8 +79,8 @@ def cv_path(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     folding = cv, shuffle, groups, random_state
     study = plan_study(X, y, options, folding, metric, patience, plural="cv_paths")
@@ -105,6 +107,7 @@ def cv_paths(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -123,8 +126,8 @@ def cv_paths(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     folding = cv, shuffle, groups, random_state
     return _run(plan_study(X, Y, options, folding, metric, patience, columns), n_jobs, progress)
@@ -151,6 +154,7 @@ def stability_selection(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -172,8 +176,8 @@ def stability_selection(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     if standardize is None:
         options = options._replace(standardize=not np.iterable(alphas))

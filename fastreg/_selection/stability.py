@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from .._base.checks import require_memory
 from .._base.convergence import are_suspect
 from .._base.matrices import core_matrix, is_sparse
+from .._base.penalties import SparseGroup
 from .._base.threads import Scheduler
 from .._base.types import Floats, Integers
 from .._native import core
@@ -122,6 +123,8 @@ def _without_empty_columns(problem: Problem, options: Options) -> tuple[Problem,
     data, (_, settings, n_rows, n_features, _) = problem.rows, problem
     used = np.arange(n_features)
     if not is_sparse(data.X) or 2 * max(data.X.nnz, n_rows) > n_features:
+        return problem, options, used
+    if isinstance(options.penalty, SparseGroup):  # which counts a group's empty columns too
         return problem, options, used
     X = data.X.tocsc()
     used = used[(np.diff(X.indptr) > 0) | (used <= n_rows)]  # X stays wide, and so keeps its eps

@@ -100,6 +100,19 @@ class _Trial:
         self.path = other.path if chosen[0] else self.path
 
 
+def _grids_of(paths: Paths, surveyed: Floats) -> Floats:
+    """The default grids that these paths took, though one with no optimum ends before its grid."""
+    alphas, lengths = paths.points.records["alpha"], paths.lengths
+    if len(alphas) == surveyed.size:
+        return np.array(alphas.reshape(surveyed.shape))
+    grids = surveyed.copy()
+    for grid, own in zip(grids, np.split(alphas, lengths.cumsum()[:-1]), strict=True):
+        if len(own) > 1 and own[1] < grid[1]:
+            grid[:] = own[0] * (own[1] / own[0]) ** np.arange(len(grid))
+            grid[: len(own)] = own
+    return grids
+
+
 class Validation:
     """A block's folds keep their paths until alpha is chosen, so nothing is solved twice."""
 
@@ -207,7 +220,7 @@ class Validation:
             for t in np.flatnonzero(wanted):
                 own = targets[t : t + 1]
                 path = solve(self.samples.whole, settings, own, scheduler=scheduler)
-                grids[t] = path.points.records["alpha"]
+                grids[t] = _grids_of(path, grids[t : t + 1])[0]
             return np.asarray(grids[:, -1] < ends)
 
         ratio, shares = settings.l1_ratio, self.search.shares
@@ -276,7 +289,7 @@ class Validation:
             given = grids
             if may_lengthen:
                 solve_whole(shares[0], None)
-                grids = wholes[0].points.records["alpha"].reshape(grids.shape).copy()
+                grids = _grids_of(wholes[0], grids)
                 self.grid_search.least_squares()  # judging the grids needs it, and need not wait
             for share in shares[len(wholes) :]:
                 solve_whole(share, grids)
@@ -304,6 +317,12 @@ class Validation:
         self, grids: Floats, scores: Scores, whole: Paths, walks: list[core.FoldWalk], share: float
     ) -> _Trial:
         points, lengths = whole
+        if (penalty := self.problem.settings.outcome.penalty) and not penalty.is_convex:
+            # An alpha counts only if all rows together, and each fold's, have an optimum there.
+            is_beyond = np.arange(grids.shape[1]) >= lengths[:, None, None]
+            is_beyond |= np.isnan(scores.deviance).any(axis=1, keepdims=True)
+            for curves in scores.deviance, scores.mse, scores.metric:
+                np.copyto(curves, np.nan, where=is_beyond)
         best, within, best_score = choose_alphas(scores.metric, self.search.metric)
         is_tried, records = lengths > 0, points.records
         places = np.array([best, within, 0 * best, lengths - 1]) + (lengths.cumsum() - lengths)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.checks import as_flag
 from .._base.convergence import warn_unconverged
+from .._base.penalties import Penalty, as_penalty
 from .._base.threads import check_n_jobs, schedule
 from .._data.data import require_one_target
 from .._data.moments import Moments
@@ -57,6 +58,7 @@ def fit_path(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -84,8 +86,8 @@ def fit_path(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     chunks = _checked_chunks(X, y, options, None, n_jobs, progress, coef_init)
     if as_family(family).is_squared_error:
@@ -119,6 +121,7 @@ def cv_path(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -144,8 +147,8 @@ def cv_path(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     folding, search = as_folding(cv, random_state), as_search(options, metric, patience)
     options = options._replace(l1_ratio=search.ratios[0], relax=0.0)
@@ -173,6 +176,11 @@ def _checked_chunks(
     if not (family.is_squared_error or family.has_target_axis):
         raise ValueError(
             f"{family} needs all rows in one process: use fastreg.fit_path or fastreg.cv_path"
+        )
+    if options.penalty is not None and not family.is_squared_error:
+        raise ValueError(
+            f"penalty={as_penalty(options.penalty)} with {family} needs all rows in one process: "
+            "use fastreg.fit_path or fastreg.cv_path"
         )
     check_n_jobs(n_jobs)
     chunks, outcome = Chunks(X, y, options, labels, as_flag(progress, "progress")), Outcome()

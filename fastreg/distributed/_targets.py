@@ -15,6 +15,7 @@ from .._base.checks import aligned, as_flag, naming
 from .._base.dask_inputs import computed_together, shuffles_of
 from .._base.labels import by_target
 from .._base.matrices import PackedMatrix, by_columns
+from .._base.penalties import Penalty
 from .._base.threads import Scheduler, split
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data
@@ -57,6 +58,7 @@ def fit_paths(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -74,8 +76,8 @@ def fit_paths(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     _require_rows(X, progress)
     # Unknown sizes are NaN. Rows that may be shuffled are computed in one graph.
@@ -120,6 +122,7 @@ def cv_paths(
     sample_weight: Any = None,
     offset: Any = None,
     nan_policy: str = "raise",
+    penalty: Penalty | None = None,
     feature_groups: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
@@ -133,8 +136,8 @@ def cv_paths(
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
         standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        feature_groups=feature_groups, penalty_factor=penalty_factor, bounds=bounds, relax=relax,
-        max_features=max_features, tol=tol, max_iter=max_iter,
+        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
+        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     _require_rows(X, progress)
     X, Y, weights, offset, groups, cv = computed_together(

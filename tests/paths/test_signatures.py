@@ -66,11 +66,12 @@ class Passed(Exception):
 def test_it_passes_each_option_on_under_its_own_name(function, monkeypatch):
     passed = {}
 
-    def record(**options):
-        passed.update(options)
-        raise Passed
+    class Recorder:
+        def __new__(cls, **options):
+            passed.update(options)
+            raise Passed
 
-    monkeypatch.setattr(sys.modules[function.__globals__["__name__"]], "Options", record)
+    monkeypatch.setattr(sys.modules[function.__globals__["__name__"]], "Options", Recorder)
     parameters = inspect.signature(function).parameters.values()
     required = [None for parameter in parameters if parameter.default is parameter.empty]
     given = {name: object() for name in options_of(function)}

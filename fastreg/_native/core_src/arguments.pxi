@@ -1,5 +1,7 @@
 """Python's matrices, moments and `Settings`, as the structs that the solver takes."""
 
+cdef dict PENALTIES = {"SparseGroup": solver.SPARSE_GROUP, "MCP": solver.MCP, "SCAD": solver.SCAD}
+
 
 cdef inline void* data(cnp.ndarray array) noexcept:
     return NULL if array is None else cnp.PyArray_DATA(array)
@@ -28,7 +30,10 @@ cdef PathOptions path_options(settings) except *:
         max_features=settings.max_features, standardize=settings.standardize,
         factors=<double*> data(settings.factors), groups=<int*> data(settings.groups),
         lower=<double*> data(settings.lower), upper=<double*> data(settings.upper),
-        loss=loss_named(settings.loss), loss_parameter=0, reach=FIXED)
+        loss=loss_named(settings.loss), loss_parameter=0, reach=FIXED, penalty=solver.LASSO,
+        penalty_parameter=0, needs_optimum=is_count)
+    if (penalty := settings.outcome.penalty) is not None:
+        options.penalty, options.penalty_parameter = PENALTIES[penalty.name], penalty.parameter
     if options.loss:
         options.loss_parameter = settings.outcome.traits.parameter
     if is_count and settings.has_default_grid:

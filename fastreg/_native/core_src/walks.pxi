@@ -71,6 +71,7 @@ cdef class FoldWalk:
         f.host.scheduler, f.host.threads = <void*> scheduler, 1
         f.options = path_options(settings)
         f.options.max_features, f.options.reach = self.n_coefficients, SMALL_SCALES
+        f.options.needs_optimum = False
         f.metric = METRICS.index(metric)
         f.link = f.options.loss.link if f.options.loss else IDENTITY
         f.by_link = keeps_links or f.options.loss != NULL or f.metric == MAE
@@ -347,7 +348,7 @@ cdef int advance_fold(Fold* f, const Stage* stage) except -1 nogil:
             relax_point(f.solver, f.fits, 1, f.fits + 1)
             move_end(f.fits, end)  # a share of 1 leaves the penalised point where it was
             point = f.fits[1].points + marks[1].point
-        if i and (point.separated or not point.converged):
+        if i and (point.separated or not point.converged) and not solver.has_run_off(f.solver):
             reserve(&f.fits[0].pool, &f.missed, (f.n_missed + 1) * sizeof(Missed))
             f.missed[f.n_missed].target = t
             f.missed[f.n_missed].point = point[0]
@@ -355,6 +356,8 @@ cdef int advance_fold(Fold* f, const Stage* stage) except -1 nogil:
         for v in range(f.n_fits):
             solutions[v] = solution_at(f.fits + v, marks[v], f.train.n_vectors)
         score_point(f, solutions, t, i)
+        for v in range(3 * f.n_shares if solver.has_run_off(f.solver) else 0):
+            scores_of(f, t, 0)[v * f.width + i] = NAN
     return 0
 
 

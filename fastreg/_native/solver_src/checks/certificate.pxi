@@ -20,7 +20,7 @@ cdef void measure(Solver* s) noexcept nogil:
     cdef double noise = correlation_noise(s, loss)
     # The largest t that keeps z finite, and the largest that keeps it zero where it is unbounded.
     cdef double t_finite = 1, t_zero = 1
-    cdef double penalties = 0, scale = s.null.y_norm, violation = 0, l1, g, slope
+    cdef double penalties = terms.height, scale = s.null.y_norm, violation = 0, l1, g, slope
     cdef double* clean = no_entries(s).values  # the correlations, less their rounding
     cdef Py_ssize_t i, support = 0, entering = 0
     cdef const Coordinate* c

@@ -185,8 +185,13 @@ cdef void review_hessian(Solver* s, bint is_extra) noexcept nogil:
     cost = s.hessian.upkeep + factoring_cost(s, k, 0)
     cost += factoring_cost(s, s.unpenalised.factor.size, 0)
     s.hessian.is_stale |= m.wasted >= cost or is_exact(s) or not is_on(STALE_HESSIAN)
-    if not s.alpha or s.is_separated:  # only Newton's own steps show whether there is an optimum
+    if may_run_off(s) or s.is_separated:  # only Newton's own steps show whether there is an optimum
         s.hessian.is_stale |= m.move >= RESTLESS_MOVE or not s.certificate.is_dual
+
+
+cdef inline bint may_run_off(const Solver* s) noexcept nogil:
+    """Whether columns are unpenalised that were not in the null fit."""
+    return not s.alpha or s.n_flat
 
 
 cdef inline bint is_exact(const Solver* s) noexcept nogil:
@@ -196,7 +201,7 @@ cdef inline bint is_exact(const Solver* s) noexcept nogil:
 
 cdef bint is_restless(const Solver* s) noexcept nogil:
     """Whether a fit must go on whatever its gap: to be exact, or to show that it has an optimum."""
-    if s.alpha and not is_exact(s):
+    if not (may_run_off(s) or is_exact(s)):
         return False
     return (s.model.move >= (FINAL_MOVE if is_exact(s) else RESTLESS_MOVE)
             or not s.certificate.is_dual)
@@ -207,10 +212,10 @@ cdef bint is_running_off(const Solver* s) noexcept nogil:
     cdef const Model* m = s.model
     if not m.is_fresh:
         return False
-    if s.alpha:  # the dual's domain has no inside, so the gap may never close
-        return s.is_separated and not s.certificate.is_dual and m.gain <= allowed_gap(s) / 100
-    return m.move >= RESTLESS_MOVE and (m.gain <= SEPARATED_GAIN * s.null.loss
-                                        or m.value <= s.options.tol * s.null.loss)
+    if s.alpha and s.is_separated and not s.certificate.is_dual and m.gain <= allowed_gap(s) / 100:
+        return True  # the dual's domain has no inside, so the gap may never close
+    return may_run_off(s) and m.move >= RESTLESS_MOVE and (
+        m.gain <= SEPARATED_GAIN * s.null.loss or m.value <= s.options.tol * s.null.loss)
 
 
 cdef double least_model_gain(const Solver* s, double drift) noexcept nogil:

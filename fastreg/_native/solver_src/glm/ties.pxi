@@ -58,9 +58,9 @@ cdef double tie_shift(Solver* s, const Coordinate* c, const double* w) noexcept 
     cdef double total = 0
     for k in range(K):
         total, support = total + w[k], support + (w[k] != 0)
-    if not s.alpha * c.l1:
+    if not s.alpha * s.l1[s.columns[c - s.coordinates]]:
         return total / K if support == K else 0
-    if s.l2_level or c.is_grouped or 2 * support < K:
+    if s.l2_level or c.is_grouped or has_terms(s) or 2 * support < K:
         return 0
     memcpy(s.model.v, w, K * sizeof(double))
     return (kth_largest(s.model.v, K, (K + 1) // 2)

@@ -64,13 +64,17 @@ cdef Entries list_violators(Solver* s, const double* correlation, Py_ssize_t lim
 
 cdef void drop_duplicates(Solver* s, System* system, Py_ssize_t first_new) noexcept nogil:
     """Remove newcomers that only repeat other newcomers, which keeps a lasso's support small."""
-    cdef Factor* factor = &system.factor
     cdef Py_ssize_t row
-    cdef double least
-    for row in range(factor.size - 1, first_new, -1):
-        least = DEPENDENT * coordinate_of(s, factor.columns[row]).norm ** 2 * s.hessian.scale
-        if pivot(factor, row, row) < least < pivot(factor, row, first_new):
+    for row in range(system.factor.size - 1, first_new, -1):
+        if repeats_newcomers(s, &system.factor, row, first_new):
             remove(s, system, row, NULL)
+
+
+cdef inline bint repeats_newcomers(const Solver* s, const Factor* factor, Py_ssize_t row,
+                                   Py_ssize_t first_new) noexcept nogil:
+    cdef double norm = coordinate_of(s, factor.columns[row]).norm
+    cdef double least = DEPENDENT * norm ** 2 * s.hessian.scale
+    return pivot(factor, row, row) < least < pivot(factor, row, first_new)
 
 
 cdef double active_set_cost(const Solver* s, bint with_factoring) noexcept nogil:

@@ -76,7 +76,7 @@ cdef int append_smooth(Solver* s, System* system, bint only_unpenalised) except 
     for i in range(s.size):
         c = s.coordinates + i
         if (not c.factored & system.flag and is_smooth(c, s.l1_level) and c.norm
-                and not (only_unpenalised and s.alpha and c.l1)):
+                and (not only_unpenalised or is_unpenalised(s, c))):
             push(&free, s.columns[i], 0, True)
     return append(s, system, free) if system.factor.size + free.count <= MAX_FACTOR else 0
 

@@ -50,7 +50,7 @@ cdef Entries list_unpenalised(Solver* s) noexcept nogil:
     cdef const Coordinate* c
     for i in range(s.size):
         c = s.coordinates + i
-        push(&free, s.columns[i], 0, not (s.alpha and c.l1) and is_smooth(c, 0) and c.norm != 0)
+        push(&free, s.columns[i], 0, is_unpenalised(s, c) and is_smooth(c, 0) and c.norm != 0)
     return free
 
 

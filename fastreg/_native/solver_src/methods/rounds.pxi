@@ -67,4 +67,4 @@ cdef bint is_separable(const Solver* s) noexcept nogil:
 
 
 cdef bint has_blocks(const Solver* s) noexcept nogil:
-    return not is_separable(s)
+    return not (is_separable(s) or has_terms(s))

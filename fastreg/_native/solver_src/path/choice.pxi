@@ -5,12 +5,12 @@ Costs are estimates, in sweeps of coordinate descent.
 
 cdef enum:
     MOST_MODEL_STEPS = 1000
-    N_METHODS = 7
+    N_METHODS = 8
 
 # Those without a cost sweep, and are the measure of the others.
 cdef const Method* METHODS[N_METHODS]
 METHODS[:] = [&coordinate_descent, &block_descent, &momentum, &active_set, &group_newton,
-              &dual_newton, &garrote]
+              &dual_newton, &garrote, &term_newton]
 
 
 # What has been learnt of sweeps along the path.
@@ -34,6 +34,8 @@ cdef const Method* choose_method(const Solver* s, Py_ssize_t stalls) noexcept no
     cdef const Method* sweeps = &coordinate_descent if is_separable(s) else &block_descent
     cdef const Method* newton = &active_set if is_separable(s) else &group_newton
     cdef const Method* cheapest = sweeps
+    if term_newton.applies(s):
+        return &term_newton
     if stalls == TRY_AFRESH:
         return sweeps
     if momentum.applies(s) and not stalls:

@@ -33,7 +33,7 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
         measure(s)
     if s.model and not s.certificate.is_dual:
         restart_model(s)  # θ is that of a wild step, so alpha_max comes from the gradient
-    s.null.objective, s.n_iter = s.certificate.objective, 0
+    s.null.objective, s.null.is_separated, s.n_iter = s.certificate.objective, s.is_separated, 0
     s.screen.is_on = s.design.p > SCREENED_COLUMNS and s.options.l1_ratio > 0 and is_on(WORKING_SET)
     if not s.screen.is_on:
         admit_all(s, True)
@@ -153,7 +153,10 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
     if walk.next == walk.grid.length:
         return False
     cdef double alpha = alpha_at(&walk.grid, walk.next)
-    if not alpha * s.options.l1_ratio < walk.l1_top * (1 - ALPHA_MAX_ROUNDING):
+    # A concave penalty may have other optima than the null fit, to which a start can lead.
+    cdef bint keeps_start = (is_concave(s) and walk.start != NULL and walk.l1_top > 0
+                             and alpha < INFINITY)
+    if not (alpha * s.options.l1_ratio < walk.l1_top * (1 - ALPHA_MAX_ROUNDING) or keeps_start):
         s.alpha = alpha  # the null fit stands, and its certificate too
     else:
         if not is_on(WARM_START):
@@ -169,10 +172,10 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
             s.alpha = walk.l1_top / s.options.l1_ratio
             if walk.start:
                 warm_start(s, walk.start, alpha)
-        approach(s, alpha)
+        (follow_optimum if is_concave(s) else approach)(s, alpha)
         look_ahead(s, alpha)
         step_to(s, alpha, alpha_at(&walk.grid, walk.next + 1))
-    if has_too_many_features(s):
+    if has_too_many_features(s) or s.options.needs_optimum and has_run_off(s):
         walk.next = walk.grid.length
         return False
     write_point(out, s)
@@ -187,6 +190,23 @@ cdef int step_to(Solver* s, double alpha, double next_alpha) except -1 nogil:
     walk.step, walk.solved = s.alpha - alpha, walk.solved + 1
     return solve_point(s, alpha, next_alpha, walk.step / last_step
                        if walk.solved > 1 and walk.step < 2 * last_step < INFINITY else 0)
+
+
+cdef int follow_optimum(Solver* s, double alpha) except -1 nogil:
+    """Go down by short steps, since a leap could land in any of a concave penalty's optima."""
+    cdef double top = s.walk.l1_top / s.options.l1_ratio, steps, ratio
+    while 0 < alpha < CONCAVE_STEP * s.alpha and not has_run_off(s):
+        if s.alpha < FOLLOWED_DEPTH * top:
+            break
+        steps = ceil(log(alpha / s.alpha) / log(CONCAVE_STEP))
+        ratio = (alpha / s.alpha) ** (1 / steps) or CONCAVE_STEP
+        step_to(s, ratio * s.alpha, ratio * ratio * s.alpha)
+    return 0
+
+
+cdef bint has_run_off(const Solver* s) noexcept nogil:
+    """Whether coefficients that have outgrown a concave penalty separate the outcomes."""
+    return is_concave(s) and s.is_separated and not s.null.is_separated
 
 
 cdef int approach(Solver* s, double alpha) except -1 nogil:
@@ -250,7 +270,7 @@ cdef bint has_too_many_features(const Solver* s) noexcept nogil:
     if s.certificate.support <= s.options.max_features:
         return False
     for i in range(s.size):
-        if s.coordinates[i].w != 0 and s.coordinates[i].l1 > 0:
+        if s.coordinates[i].w != 0 and s.l1[s.columns[i]] > 0:
             feature = term_of(s, s.columns[i]) // (1 if s.groups else s.design.n_vectors)
             count, last = count + (feature != last), feature
     return count > s.options.max_features
@@ -276,6 +296,8 @@ cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 no
     load(s, &feasible)
     set_alpha(s, alpha)
     measure(s)
+    if is_concave(s) and s.certificate.objective < INFINITY:
+        return 0  # the start chooses among the optima
     if not s.certificate.objective <= s.null.objective:
         fit_null(s, s.target)
         s.alpha = at_null
@@ -291,6 +313,8 @@ cdef double gap_of(Solver* s, Target* target, const Solution* coef, double alpha
     cdef Check outside
     cdef Coordinate* c
     cdef Py_ssize_t i
+    if is_concave(s) and alpha:
+        return gap_of_tangent(s, target, coef, alpha)
     if s.model:
         return gap_by_solving(s, target, coef, alpha)
     start_target(s, target)
@@ -327,4 +351,21 @@ cdef double gap_by_solving(Solver* s, Target* target, const Solution* coef,
         advance_path(s, &out)
     finally:
         release(&out.pool)
+    return s.certificate.gap + max(objective - s.certificate.objective, 0)
+
+
+cdef double gap_of_tangent(Solver* s, Target* target, const Solution* coef,
+                           double alpha) except -1 nogil:
+    """Solve the weighted lasso that touches a concave penalty at these coefficients."""
+    fit_null(s, target)
+    if s.model and s.model.is_degenerate:
+        return gap_by_solving(s, target, coef, alpha)
+    set_alpha(s, alpha)
+    s.hessian.is_stale = True
+    load(s, coef)
+    take_tangent(s)
+    freeze_tangent(s, True)
+    measure(s)
+    cdef double objective = s.certificate.objective
+    solve_point(s, alpha, alpha, 0)
     return s.certificate.gap + max(objective - s.certificate.objective, 0)

@@ -11,7 +11,7 @@ cdef Solver* relaxer_of(Solver* s) except NULL nogil:
     if not r.solver:
         options = <PathOptions*> allocate(s.pool, sizeof(PathOptions))
         options[0] = s.options[0]
-        options.groups, options.l1_ratio = NULL, 1
+        options.groups, options.penalty, options.l1_ratio = NULL, LASSO, 1
         r.refit = doubles(s.pool, s.design.p + s.design.n_vectors)
         r.solver = open_solver(s.design, options, s.pool, s.host)
         r.solver.has_bounds = True  # by which it holds the columns outside the support at zero

@@ -31,6 +31,7 @@ cdef struct Parts:
     Dual dual
     GroupNewton group_newton
     Garrote garrote
+    TermNewton term_newton
     Choice choice
     Guess guess
     Relaxation relaxation
@@ -47,6 +48,7 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     s.active_set, s.group_newton, s.garrote = &parts.active_set, &parts.group_newton, &parts.garrote
     s.choice, s.guess, s.walk = &parts.choice, &parts.guess, &parts.walk
     s.momentum, s.lanes = &parts.momentum, &parts.lanes
+    s.term_newton = &parts.term_newton
     s.relaxation, s.solve_quadratic = &parts.relaxation, solve_quadratic
     s.columns, s.correlation = integers(pool, 3 * stride + 8), doubles(pool, 5 * stride)
     s.position, s.room.columns = s.columns + stride, s.columns + 2 * stride
@@ -60,6 +62,10 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     s.screen.unit, s.penalty, s.has_bounds = s.l1, &elastic_net, options.lower != NULL
     if options.groups:
         open_groups(s)
+    if options.penalty in (MCP, SCAD):
+        open_concave(s)
+    elif options.penalty == SPARSE_GROUP and options.groups and options.penalty_parameter:
+        open_sparse_group(s)
     (open_model if options.loss else open_least_squares)(s)
     return s
 
@@ -68,11 +74,12 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     """Begin with w = 0 and an empty working set, as if no earlier target had been solved."""
     cdef Py_ssize_t j
     s.target = target
+    s.n_flat = 0
     s.size = s.n_unpenalised = s.support.factor.size = s.unpenalised.factor.size = 0
     s.unpenalised.regret = s.support.quiet_steps = 0
     for j in range(s.design.p):
         s.position[j], s.screen.bound[j] = -1, INFINITY
-    s.screen.is_on = s.is_separated = s.relaxation.has_begun = False
+    s.screen.is_on = s.is_separated = s.null.is_separated = s.relaxation.has_begun = False
     s.null.objective = s.inferred.error = -1
     memset(&s.certificate, 0, sizeof(Certificate))
     s.effort.newton_took_over, s.effort.growth, s.effort.slack = False, 0, 0

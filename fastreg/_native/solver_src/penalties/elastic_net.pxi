@@ -45,7 +45,7 @@ cdef double elastic_net_value(const Solver* s) noexcept nogil:
 
 cdef Summary summarise_coordinates(Solver* s) noexcept nogil:
     return Summary(coordinates=s.coordinates, correlation=s.correlation, size=s.size,
-                   misalignment=0, hidden_support=0)
+                   misalignment=0, hidden_support=0, height=0)
 
 
 cdef void keep_scores(const Solver* s, const int* columns, double* scores,
@@ -61,7 +61,7 @@ cdef Py_ssize_t grow_each_bound(Solver* s, double kept, double distance, double 
 
 cdef Penalty elastic_net = Penalty(
     is_separable=True, value=elastic_net_value, summarise=summarise_coordinates,
-    pool_scores=keep_scores, grow_bounds=grow_each_bound)
+    pool_scores=keep_scores, describe=NULL, rise=NULL, grow_bounds=grow_each_bound)
 
 
 cdef inline const Penalty* penalty_now(const Solver* s) noexcept nogil:

@@ -11,6 +11,7 @@ cdef enum:
 cdef struct Groups:
     Py_ssize_t count, largest
     double* inverse_l1  # by column; 0 for one that is unpenalised or cannot move
+    double* l1_shares  # by group, under the sparse-group lasso
     Coordinate* summary
     double* summary_correlation
 
@@ -117,7 +118,7 @@ cdef Summary summarise_groups(Solver* s) noexcept nogil:
     """
     cdef Groups* g = s.groups
     cdef Summary out = Summary(coordinates=g.summary, correlation=g.summary_correlation, size=0,
-                               misalignment=0, hidden_support=0)
+                               misalignment=0, hidden_support=0, height=0)
     cdef Py_ssize_t i, start = 0
     cdef const Coordinate* c
     cdef const double* v
@@ -194,4 +195,4 @@ cdef inline double group_prox(double* b, const double* curvatures, Py_ssize_t si
 
 cdef Penalty group_lasso = Penalty(
     is_separable=False, value=group_value, summarise=summarise_groups, pool_scores=pool_groups,
-    grow_bounds=grow_group_bounds)
+    describe=NULL, rise=NULL, grow_bounds=grow_group_bounds)

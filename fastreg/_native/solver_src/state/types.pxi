@@ -62,6 +62,7 @@ cdef struct NullFit:
     double objective  # negative until it is known
     double excess  # the share of that loss that summary statistics needed and y does not have
     double y_norm
+    bint is_separated
     double resolution  # an objective under this is rounding
     double first_scale, least_scale  # of the first column to enter, and of all penalised ones
 
@@ -122,6 +123,16 @@ cdef struct Summary:
     Py_ssize_t size
     double misalignment  # what else the gap has, at t = 1
     Py_ssize_t hidden_support  # non-zeros beyond one for each term
+    double height  # of a concave penalty's tangent, at w = 0
+
+
+# One term of the working set, in u = s.l1 * w. It is kink·‖u‖₁ + q(‖u‖₂), and the L2 term.
+cdef struct Term:
+    Py_ssize_t start, size
+    int column
+    bint is_lone
+    double norm, sum  # ‖u‖₂ and ‖u‖₁
+    double kink, slope, bend  # the last two are q′ and -q″
 
 
 # The mathematics of a penalty, which is a sum of terms. Each entry is a whole loop.
@@ -135,6 +146,10 @@ cdef struct Penalty:
     # Grow the screen's bounds, and list the columns of the terms whose dual norm may pass a level.
     Py_ssize_t (*grow_bounds)(Solver* s, double kept, double distance, double level,
                               int* crossed) noexcept nogil
+    # NULL where the penalty has methods of its own. Give a term its kink, slope and bend; and,
+    # unless q is linear, return q(norm + growth) - q(norm).
+    void (*describe)(const Solver* s, Term* term) noexcept nogil
+    double (*rise)(const Solver* s, const Term* term, double norm, double growth) noexcept nogil
 
 
 # The loss as the solver meets it: squared error as it is, or any other through a quadratic model.
@@ -223,6 +238,7 @@ cdef struct Solver:
 
     # The working set, in rising order of column.
     Py_ssize_t size, n_unpenalised
+    Py_ssize_t n_flat  # those of the unpenalised that have outgrown a concave penalty
     int* columns
     int* position  # by column: its place here, or -1
     Coordinate* coordinates
@@ -242,6 +258,7 @@ cdef struct Solver:
 
     # Each of these is defined by its owner, and only the owner looks inside.
     Groups* groups  # NULL without them
+    Terms* terms  # NULL unless the penalty describes them
     Model* model  # NULL under squared error
     Sketch* sketch
     Face* face
@@ -252,6 +269,7 @@ cdef struct Solver:
     Dual* dual
     GroupNewton* group_newton
     Garrote* garrote
+    TermNewton* term_newton
     Choice* choice
     Guess* guess
     Relaxation* relaxation

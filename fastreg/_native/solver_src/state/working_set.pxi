@@ -42,6 +42,10 @@ cdef inline bint shares_term(const Solver* s, Py_ssize_t j) noexcept nogil:
                         or j + 1 < s.design.p and term_of(s, j + 1) == term_of(s, j))
 
 
+cdef inline bint is_unpenalised(const Solver* s, const Coordinate* c) noexcept nogil:
+    return not (s.alpha and (c.l1 or s.l2_level * c.l2))
+
+
 cdef inline bint is_smooth(const Coordinate* c, double l1_level) noexcept nogil:
     """Whether the objective is differentiable in this coefficient: off its bounds and its kink."""
     return (c.w != 0 or l1_level * c.l1 == 0) and c.lower < c.w < c.upper

@@ -1,0 +1,118 @@
+"""MCP and sparse-group paths at equal accuracy, one thread: ms (tolerance, mode).
+
+MCP has no one optimum, so its accuracy is stationarity, and the objectives are given beside it.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from statistics import geometric_mean
+
+import numpy as np
+import pytest
+from pytest_benchmark.fixture import BenchmarkFixture
+
+from .penalties import WORKLOADS, PenalisedProblem
+from .problem import Problem
+from .race import OPTIMUM_GAP, Race, Run
+from .report import Figure, Figures, Row, at_least, lead, milliseconds, number, table
+from .solvers import NAIVE, Solver
+from .timing import reported_clock
+
+CAP_SECONDS, TARGET, DEFAULT_DIGITS = 10.0, 5, 6
+RIVALS = ("pycasso", "skglm")
+COLUMNS = (*RIVALS, "fastreg", "default")
+CELLS = [
+    (row, column)
+    for row in WORKLOADS
+    for column in ("fastreg", "default", *RIVALS)
+    if (row, column) != ("sparse-group", "pycasso")
+]
+
+
+class PenaltySolver(Solver):
+    def modes(self, problem: Problem) -> tuple[str, ...]:
+        if self.name != "pycasso":
+            return NAIVE
+        n, p = problem.X.shape
+        return ("covariance-rows", "naive-rows") if n >= p else ("naive-rows",)
+
+
+class PenaltyRace(Race):
+    _problem: PenalisedProblem
+
+    def mean_objective(self, name: str, mode: str, digits: int) -> float:
+        """Along a solver's path, relative to the null objective."""
+        self.solvers[name].solve(self._folder, mode, digits)
+        objectives = self._problem.objective(self._solution(self.solvers[name]))
+        return float(objectives.mean() / self._problem.null_objective)
+
+    def _run(self, solver: Solver, mode: str, digits: int, cap: float) -> Run | None:
+        if not self._problem.is_concave:
+            return super()._run(solver, mode, digits, cap)
+        try:
+            seconds = solver.solve(self._folder, mode, digits, cap)
+        except TimeoutError:
+            return None
+        cost = min(seconds, solver.cpu)
+        excess = self._problem.stationarity(self._solution(solver)).max()
+        return Run(mode, digits, seconds, cost, float(excess))
+
+    def _find_optimum(self) -> list[float]:
+        """The gap, recomputed in NumPy, vouches for it."""
+        problem, solver = self._problem, self.solvers["fastreg"]
+        solver.solve(self._folder, NAIVE[0], solver.tight_digits)
+        upper = problem.objective(solution := self._solution(solver))
+        assert np.max(upper - problem.lower_bound(solution)) <= OPTIMUM_GAP * problem.null_objective
+        return list(upper)
+
+    def _key(self, what: str) -> str:
+        return super()._key(f"penalised-{what}")
+
+
+@pytest.fixture(scope="module")
+def race(pytestconfig: pytest.Config) -> Iterator[PenaltyRace]:
+    peers = pytestconfig.getoption("peers_python")
+    usual = {"fastreg": (sys.executable, 4), "pycasso": (peers, 7), "skglm": (peers, 4)}
+    solvers: dict[str, Solver] = {
+        name: PenaltySolver(name, [python, "-m", "benchmarks.penalties", name], digits, 10)
+        for name, (python, digits) in usual.items()
+    }
+    race = PenaltyRace(solvers, pytestconfig.cache, None)
+    yield race
+    race.close()
+
+
+@reported_clock
+def test_penalty(
+    benchmark: BenchmarkFixture, race: PenaltyRace, figure: Figure, row: str, column: str
+) -> None:
+    race.load(WORKLOADS[row])
+    name, digits = ("fastreg", DEFAULT_DIGITS) if column == "default" else (column, None)
+    figure |= race.time(benchmark, name, min(CAP_SECONDS, race.patience), digits)
+    if "seconds" in figure:
+        figure["objective"] = race.mean_objective(name, figure["mode"], figure["digits"])
+
+
+def report(figures: Figures) -> Iterator[str]:
+    header = ["path", *RIVALS, "fastreg", "at its default", "fastest peer", "ratio", "target"]
+    yield from table(header, (_cells(name, row) for name, row in figures.items()))
+    if leads := [value for row in figures.values() if (value := lead(row, RIVALS)[1])]:
+        yield f"geometric mean over {len(leads)}: {number(geometric_mean(leads), 'x')}"
+    yield ""
+    objectives = (
+        [name, *(_objective(row.get(column, {})) for column in COLUMNS)]
+        for name, row in figures.items()
+    )
+    yield from table(["mean objective / null", *header[1:5]], objectives)
+
+
+def _cells(name: str, row: Row) -> list[str]:
+    fastest, value = lead(row, RIVALS)
+    times = [milliseconds(row.get(column)) for column in COLUMNS]
+    return [name, *times, fastest, number(value, "x"), at_least(value, TARGET)]
+
+
+def _objective(figure: Figure) -> str:
+    return f"{figure['objective']:.7f}" if "objective" in figure else ""
