@@ -89,8 +89,26 @@ cdef double sweep(Solver* s, const Sweeper* sweeper, Residual* r) except -1 nogi
 cdef double sweep_coordinates(Solver* s, Residual* r) except -1 nogil:
     cdef double decrease = 0
     cdef Py_ssize_t i
+    if s.design.n_vectors > 1:
+        return sweep_by_vector(s, r)
     for i in range(s.size):
         decrease += update_coordinate(s, r, i)
+    return decrease
+
+
+cdef double sweep_by_vector(Solver* s, Residual* r) except -1 nogil:
+    """Vectors do not meet in a sweep, so each can be finished while its residual is cached."""
+    cdef int i, k, K = s.design.n_vectors
+    cdef int* heads = <int*> memset(no_entries(s).values, -1, K * sizeof(int))
+    cdef int* later = no_entries(s).columns
+    cdef double decrease = 0
+    for i in range(s.size - 1, -1, -1):
+        k = s.columns[i] % K
+        later[i], heads[k] = heads[k], i
+    for k in range(K):
+        i = heads[k]
+        while i >= 0:
+            decrease, i = decrease + update_coordinate(s, r, i), later[i]
     return decrease
 
 

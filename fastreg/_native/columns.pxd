@@ -19,6 +19,7 @@ cdef struct Pool:
 cdef void* allocate(Pool* pool, size_t size) except NULL nogil
 cdef void* allocate_zeros(Pool* pool, size_t size) except NULL nogil
 cdef int grow(Pool* pool, void* pointer, size_t size) except -1 nogil
+cdef void* hand_over(void* data, size_t size, Pool* pool) except NULL nogil
 cdef void release(Pool* pool) noexcept nogil
 
 

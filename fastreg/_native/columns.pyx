@@ -1,11 +1,11 @@
 """The columns of X, however they are stored. The interface is columns.pxd."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, cbrt, fabs, sqrt
 from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
 include "costs.pxi"

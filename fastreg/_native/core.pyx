@@ -1,6 +1,7 @@
 """The door between Python and the core. Every array that comes in has been checked."""
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from libc.stdint cimport int32_t, int64_t
@@ -10,8 +11,8 @@ from libc.string cimport memcpy, memset
 from . cimport columns as storage, solver
 from .columns cimport (
     LARGEST, Compressed, Covariance, Dataset, Host, Pool, Source, Target, Weighting, allocate,
-    allocate_zeros, choose_rows, doubles, integers, open_targets, prepare, publish_counts,
-    read_column, release, report, reserve, select_target, simd, spend,
+    allocate_zeros, choose_rows, doubles, hand_over, integers, open_targets, prepare,
+    publish_counts, read_column, release, report, reserve, select_target, simd, spend,
 )
 from .losses cimport IDENTITY, LOGIT, SOFTMAX, DualPoint, Link, Loss, Response, loss_named, mean_at
 from .solver cimport (
@@ -30,6 +31,7 @@ include "costs.pxi"
 include "core_src/arguments.pxi"
 include "core_src/sources.pxi"
 include "core_src/runs.pxi"
+include "core_src/vectors_order.pxi"
 include "core_src/moments.pxi"
 include "core_src/values.pxi"
 include "core_src/metrics.pxi"

@@ -18,6 +18,8 @@ cdef double OUTER_SPEEDUP = 5
 cdef double SPARSE_ENTRY_COST = 4
 cdef double SPARSE_OVERHEAD = 40
 cdef double TABLE_PASSES = 3  # over the rows, to lay several sparse residuals side by side
+cdef double RUN_SPEEDUP = 4  # of a column's products with all K residuals over single ones,
+cdef double RUN_OVERHEAD = 2  # as if there were so many more
 cdef double GRAM_OVERHEAD = 10
 cdef double GRAM_LOOKUP_COST = 2
 cdef double UNCACHED_SLOWDOWN = 8  # of a row-major column that the cache has no room for
@@ -141,6 +143,9 @@ cdef double BLOCK_COST = 400  # of a group's exact update, for each of its coeff
 cdef double MOST_EIGEN_WORK = 1.5e9  # in one call of LAPACK, which Ctrl-C cannot stop
 cdef double EIGEN_COST = 4  # times the side cubed,
 cdef double EIGEN_OVERHEAD = 10_000  # and for each row
+cdef double WORTHY_POWER = 4  # times the power method's cost, that eigenvectors must have to try it
+cdef double MOST_INFLATION = 2  # of a group's diagonal, to stand in for them,
+cdef double INFLATED_SWEEPS = 300  # and the further sweeps that each unit of it takes
 cdef double INVERSE_OVERHEAD = 100  # for each entry
 cdef double GROUP_FORCING = 1e-4  # conjugate gradients stop at this share of their best step's gain
 cdef double FIRST_GROUP_STEPS = 16  # of preconditioned conjugate gradients, expected for one alpha
@@ -154,6 +159,7 @@ cdef double FIRST_GARROTE_ROUNDS = 1.5  # expected for one alpha
 cdef double CONTRACTION_COST = 6  # of an entry of the columns' Gram matrix, to sum it by groups
 cdef double MOST_IMAGE_VALUES = 4e6  # in the groups' summed columns: 32 MB, or twice under a model
 cdef enum:
+    MOST_COPIED_WIDTH = 64  # of X's columns in a group that always gets its eigenvectors
     MAX_GROUP_FACTOR = 3000  # columns: 216 MB
 
 # Sparse groups, MCP and SCAD

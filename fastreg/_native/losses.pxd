@@ -51,6 +51,12 @@ cdef struct Loss:
     void (*expand)(Response* d) noexcept nogil
     # out = H @ v, where H is not D
     void (*hessian_times)(Response* d, const double* v, double* out) noexcept nogil
+    # The same in two halves, where v is zero outside `count` vectors from `first`. One writes the
+    # weighted sum of each vector of H @ v, or declines; the other then H @ (v - shifts).
+    bint (*hessian_sums)(Response* d, const double* v, Py_ssize_t first, Py_ssize_t count,
+                         double* sums) noexcept nogil
+    void (*hessian_shifted)(Response* d, const double* v, Py_ssize_t first, Py_ssize_t count,
+                            const double* shifts, double* out) noexcept nogil
     # For K > 1, write the intercepts' Hessian, made regular, over the zero rows of a lower triangle.
     int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
 

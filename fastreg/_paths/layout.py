@@ -13,10 +13,8 @@ from numpy.typing import NDArray
 from .._base.checks import as_floats, as_vector, require_finite
 from .._base.labels import by_label, encode_labels
 from .._base.types import Floats, Integers, Names
+from .._native import core
 from .._results.points import Points
-
-# Of a penalised group, whose Gram matrix is diagonalised.
-MAX_GROUP_COLUMNS = 8000
 
 
 class Groups(NamedTuple):
@@ -46,13 +44,6 @@ def group_factors(penalty_factor: Any, groups: Groups, covariates: tuple[int, ..
         raise ValueError(
             f"penalty_factor must not be negative or NaN, but is {factors[group]} "
             f"for group {labels[group]!r}"
-        )
-    too_large = (groups.sizes > MAX_GROUP_COLUMNS) & (factors > 0) & (factors < np.inf)
-    if too_large.any():
-        group = np.argmax(too_large)
-        raise ValueError(
-            f"feature_groups gives {groups.sizes[group]:,} columns to group {labels[group]!r}; "
-            f"the most for a penalised group is {MAX_GROUP_COLUMNS:,}"
         )
     return factors
 
@@ -88,20 +79,17 @@ class Layout(NamedTuple):
         columns = flat.nonzero()[0]
         return columns.astype(np.int32), flat[columns]
 
-    def restore(self, points: Points) -> Points:
+    def restore(self, points: Points, in_place: bool = False) -> Points:
         """The core's points, with their coefficients in the caller's order."""
-        n_vectors = self.n_vectors or 1
-        if n_vectors == 1 and self.order is None:
-            return points
-        features, vectors = np.divmod(points.columns, np.int32(n_vectors))
         if self.order is not None:
-            features = self.order[features]
-        columns = vectors * np.int32(self.n_features) + features
-        points = points._replace(columns=columns)
-        if self.order is not None:
-            return points.sorted(n_vectors * self.n_features)
-        # Each vector's columns rise already, so a radix pass sorts them.
-        firsts = np.arange(len(points.records)) * n_vectors
-        keys = np.repeat(firsts, points.records["n_nonzero"]) + vectors
-        keys = keys.astype(np.min_scalar_type(len(firsts) * n_vectors))
-        return points.part(slice(None), np.argsort(keys, kind="stable"))
+            n_vectors = self.n_vectors or 1
+            features, vectors = np.divmod(points.columns, np.int32(n_vectors))
+            columns = vectors * np.int32(self.n_features) + self.order[features]
+            return points._replace(columns=columns).sorted(n_vectors * self.n_features)
+        if self.n_vectors and self.n_vectors > 1:
+            points = points if in_place else points.take(np.arange(len(points.records)))
+            core.order_by_vector(
+                points.records["n_nonzero"], points.columns, points.values, points.variances,
+                self.n_features, self.n_vectors,
+            )  # fmt: skip
+        return points

@@ -268,4 +268,4 @@ def solve_problem(problem: Problem, coef_init: Any, n_jobs: int | None, progress
                 design, settings, start=start, scheduler=scheduler, threads=threads,
                 counts_points=True,
             )  # fmt: skip
-    return settings.layout.restore(paths.points)
+    return settings.layout.restore(paths.points, in_place=True)

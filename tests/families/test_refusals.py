@@ -119,11 +119,6 @@ def test_the_most_classes():
         fastreg.fit(np.ones((10_001, 1)), np.arange(10_001), 1, family="multinomial")
 
 
-def test_the_widest_group():
-    with pytest.raises(ValueError, match=r"8,001 columns to group 0.*the most .* 8,000"):
-        fastreg.fit(np.ones((2, 8001)), [0, 1], 1, feature_groups=np.zeros(8001, int))
-
-
 def test_the_most_coefficients_and_targets():
     with pytest.raises(ValueError, match=r"too many coefficients.*2\*\*31"):
         fastreg.fit(np.ones((2, 2**16)), np.ones((2, 2**15)), 1, family="multigaussian")

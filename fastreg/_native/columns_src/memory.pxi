@@ -28,19 +28,40 @@ cdef enum:
 
 
 cdef void* allocate(Pool* pool, size_t size) except NULL nogil:
-    cdef void* start = PyMem_RawMalloc(size + sizeof(Allocation) + LINE)
+    return enrol(pool, checked(PyMem_RawMalloc(size + sizeof(Allocation) + LINE), size), size)
+
+
+cdef inline char* checked(void* start, size_t size) except NULL nogil:
     if start == NULL:
         with gil:
             raise MemoryError(f"could not allocate {size:,} bytes")
+    return <char*> start
+
+
+cdef inline char* aligned_in(char* start) noexcept nogil:
+    return <char*> ((<uintptr_t> start + sizeof(Allocation) + LINE) // LINE * LINE)
+
+
+cdef void* enrol(Pool* pool, char* start, size_t size) noexcept nogil:
     prefer_huge_pages(start, size)
-    cdef uintptr_t aligned = (<uintptr_t> start + sizeof(Allocation) + LINE) // LINE * LINE
-    cdef Allocation* block = <Allocation*> aligned - 1
-    forbid(<char*> (block + 1) + size, <char*> start + LINE - <char*> block)  # the slack at the end
+    cdef Allocation* block = <Allocation*> aligned_in(start) - 1
+    forbid(<char*> (block + 1) + size, start + LINE - <char*> block)  # the slack at the end
     block[0] = Allocation(next=pool.first, link=&pool.first, start=start, size=size)
     if pool.first:
         pool.first.link = &block.next
     pool.first = block
     return block + 1
+
+
+cdef void* hand_over(void* data, size_t size, Pool* pool) except NULL nogil:
+    """Give an array this size and this pool. The system resizes a large one without a copy."""
+    cdef Allocation old = (<Allocation*> data - 1)[0]
+    cdef size_t offset = <char*> data - <char*> old.start
+    cdef char* start = checked(PyMem_RawRealloc(old.start, size + sizeof(Allocation) + LINE), size)
+    leave_pool(&old)
+    if aligned_in(start) != start + offset:
+        memmove(aligned_in(start), start + offset, min(size, old.size))
+    return enrol(pool, start, size)
 
 
 cdef void* allocate_zeros(Pool* pool, size_t size) except NULL nogil:
@@ -51,21 +72,21 @@ cdef int grow(Pool* pool, void* pointer, size_t size) except -1 nogil:
     cdef void* old
     memcpy(&old, pointer, sizeof(void*))
     cdef size_t old_size = (<Allocation*> old - 1).size if old else 0
-    cdef void* grown = allocate(pool, max(size, old_size + old_size // 2))
-    if old:
-        memcpy(grown, old, old_size)
-        free_block(<Allocation*> old - 1)
+    size = max(size, old_size + old_size // 2)
+    cdef void* grown = hand_over(old, size, pool) if old else allocate(pool, size)
     memcpy(pointer, &grown, sizeof(void*))
     return 0
 
 
 cdef void release(Pool* pool) noexcept nogil:
+    cdef void* start
     while pool.first:
-        free_block(pool.first)
+        start = pool.first.start
+        leave_pool(pool.first)
+        PyMem_RawFree(start)
 
 
-cdef void free_block(Allocation* block) noexcept nogil:
+cdef inline void leave_pool(const Allocation* block) noexcept nogil:
     block.link[0] = block.next
     if block.next:
         block.next.link = block.link
-    PyMem_RawFree(block.start)

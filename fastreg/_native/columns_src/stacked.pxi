@@ -16,6 +16,7 @@ cdef struct Stack:
     int* places
     double* numbers
     double** rows
+    int* slots  # by column of X: its place in `columns`, during `list_filled`; otherwise -1
 
 
 cdef Design* stack_design(const Design* base, Py_ssize_t K, Pool* pool) except NULL nogil:
@@ -73,6 +74,45 @@ cdef int list_whole(Residual* r, const int* columns, Py_ssize_t m) except -1 nog
     return is_whole
 
 
+cdef Py_ssize_t list_filled(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
+    """If the columns fill enough of their runs of K that whole runs cost less, list X's own and
+    each column's place in those runs, and return how many runs there are. Otherwise return 0.
+    """
+    cdef Stack* stack = <Stack*> r.state
+    cdef Py_ssize_t c, runs = 0, p = r.design.base.p
+    cdef int j, K = stack.K
+    if not stack.slots:
+        stack.slots = <int*> memset(integers(r.pool, p), -1, p * sizeof(int))
+    reserve(r.pool, &stack.columns, m * sizeof(int))
+    reserve(r.pool, &stack.places, m * sizeof(int))
+    for c in range(m):
+        j = columns[c] // K
+        if stack.slots[j] < 0:
+            stack.slots[j], stack.columns[runs], runs = runs, j, runs + 1
+        stack.places[c] = stack.slots[j] * K + columns[c] % K
+    for c in range(runs):
+        stack.slots[stack.columns[c]] = -1
+    if runs * (K + RUN_OVERHEAD) > RUN_SPEEDUP * m or r.base.ops == &gram_operations:
+        return 0
+    reserve(r.pool, &stack.numbers, runs * K * sizeof(double))
+    return runs
+
+
+cdef int read_filled(Residual* r, const int* columns, Py_ssize_t m, bint keeps,
+                     double* out) except -1 nogil:
+    """`dots`, if whole runs serve. Return whether they do."""
+    cdef Stack* stack = <Stack*> r.state
+    if list_whole(r, columns, m):
+        r.base.ops.dots_many(r.base, stack.columns, m // stack.K, bundle_of(r), keeps, out)
+        return True
+    cdef Py_ssize_t c, runs = list_filled(r, columns, m)
+    if runs:
+        r.base.ops.dots_many(r.base, stack.columns, runs, bundle_of(r), keeps, stack.numbers)
+        for c in range(m):
+            out[c] = stack.numbers[stack.places[c]]
+    return runs > 0
+
+
 cdef Stack* sort_by_vector(Residual* r, const int* columns, Py_ssize_t m) except NULL nogil:
     """Vector k's columns of X, and their places in `columns`, run from starts[k], in order."""
     cdef Stack* stack = <Stack*> r.state
@@ -113,17 +153,14 @@ cdef int read_by_vector(Residual* r, Reading read, const int* columns, Py_ssize_
 
 
 cdef int stacked_dots(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
-    cdef Stack* stack = <Stack*> r.state
-    if list_whole(r, columns, m):
-        return r.base.ops.dots_many(r.base, stack.columns, m // stack.K, bundle_of(r), True, out)
+    if read_filled(r, columns, m, True, out):
+        return 0
     return read_by_vector(r, r.base.ops.dots, columns, m, out)
 
 
 cdef int stacked_bounds(Residual* r, const int* columns, Py_ssize_t m, double* out) except -1 nogil:
-    cdef Stack* stack = <Stack*> r.state
-    if r.design.shadow.errors or not list_whole(r, columns, m):
+    if r.design.shadow.errors or not read_filled(r, columns, m, False, out):
         return read_by_vector(r, r.base.ops.bounds, columns, m, out)
-    r.base.ops.dots_many(r.base, stack.columns, m // stack.K, bundle_of(r), False, out)
     drop_signs(out, m)
     return 0
 
@@ -134,6 +171,12 @@ cdef int stacked_subtract(Residual* r, const int* columns, Py_ssize_t m,
     cdef Py_ssize_t k, c, first
     if list_whole(r, columns, m):
         return r.base.ops.subtract_many(r.base, stack.columns, m // stack.K, steps, bundle_of(r))
+    cdef Py_ssize_t runs = list_filled(r, columns, m)
+    if runs:
+        memset(stack.numbers, 0, runs * stack.K * sizeof(double))
+        for c in range(m):
+            stack.numbers[stack.places[c]] += steps[c]
+        return r.base.ops.subtract_many(r.base, stack.columns, runs, stack.numbers, bundle_of(r))
     sort_by_vector(r, columns, m)
     for c in range(m):
         stack.numbers[c] = steps[stack.places[c]]

@@ -4,6 +4,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Empty(int ndim, cnp.npy_intp* shape, cnp.dtype dtype, int is_fortran)
 
 cdef Py_ssize_t BULK_BYTES = 4096  # fewer are copied sooner than the GIL is released
+cdef Py_ssize_t TAKEN_VALUES = 1 << 18
 cdef cnp.dtype INT32 = np.dtype(np.int32), DOUBLE = np.dtype(np.float64)
 
 
@@ -51,10 +52,30 @@ cdef class Run:
         report(&self.host)
         return (
             copied(out.points, out.n_points, POINT),
-            copied(out.columns, out.n_values, INT32),
-            copied(out.values, out.n_values, DOUBLE),
+            taken(out.columns, out.n_values, INT32),
+            taken(out.values, out.n_values, DOUBLE),
             copied(out.intercepts, out.n_points * K, DOUBLE).reshape(-1, K) if K > 1 else None,
-            copied(self.variances, out.n_values, DOUBLE) if has_variances else None)
+            taken(self.variances, out.n_values, DOUBLE) if has_variances else None)
+
+
+cdef class Owner:
+    """The memory behind an array."""
+
+    cdef Pool pool
+
+    def __dealloc__(self):
+        release(&self.pool)
+
+
+cdef cnp.ndarray taken(void* values, cnp.npy_intp count, cnp.dtype dtype):
+    """An array of what a pool holds. A large one leaves the pool, as a copy would double it."""
+    if count < TAKEN_VALUES:
+        return copied(values, count, dtype)
+    cdef Owner owner = Owner()
+    values = hand_over(values, count * dtype.itemsize, &owner.pool)
+    cdef cnp.ndarray array = cnp.PyArray_SimpleNewFromData(1, &count, dtype.type_num, values)
+    cnp.set_array_base(array, owner)
+    return array
 
 
 cdef cnp.ndarray copied(const void* values, cnp.npy_intp count, cnp.dtype dtype):

@@ -16,23 +16,26 @@ cdef struct Multinomial:
     double* top  # (n,) scratch
     double* total
     double* curvature  # one value: the mean of the Hessian's diagonal bound
+    const double** classes  # the rows of `frozen`
 
 
 cdef inline Multinomial multinomial_arrays(const Response* d) noexcept nogil:
     cdef double* rest = d.values + 2 * d.n * d.K
     return Multinomial(mean=d.values, frozen=d.values + d.n * d.K, top=rest, total=rest + d.n,
-                       curvature=rest + 2 * d.n + d.K)
+                       curvature=rest + 2 * d.n + d.K,
+                       classes=<const double**> (rest + 2 * d.n + d.K + 1))
 
 
 cdef int multinomial_open(Response* d, double* intercepts) except -1 nogil:
     cdef Py_ssize_t i, k
-    reserve(d.pool, &d.values, (2 * d.n * (d.K + 1) + d.K + 1) * sizeof(double))
+    reserve(d.pool, &d.values, (2 * d.n * (d.K + 1) + 2 * d.K + 1) * sizeof(double))
     cdef double* shares = d.values + 2 * d.n * (d.K + 1)
     d.shares = shares
     memset(shares, 0, d.K * sizeof(double))
     for i in range(d.n):
         shares[<Py_ssize_t> d.y[i]] += d.weights[i]
     for k in range(d.K):
+        multinomial_arrays(d).classes[k] = multinomial_arrays(d).frozen + k * d.n
         intercepts[k] = log(shares[k]) if shares[k] else ABSENT_INTERCEPT
         if d.offset:
             intercepts[k] -= simd.dot(d.weights, d.offset + k * d.n, d.n)
@@ -110,6 +113,37 @@ cdef void multinomial_hessian_times(Response* d, const double* v, double* out) n
         balance_rows(d, m.total, out)
 
 
+cdef bint multinomial_hessian_sums(Response* d, const double* v, Py_ssize_t first,
+                                   Py_ssize_t count, double* sums) noexcept nogil:
+    """This leaves minus each row's p·v in `total`."""
+    cdef Multinomial m = multinomial_arrays(d)
+    cdef Py_ssize_t k, n = d.n
+    if m.curvature[0] < FAINT_CURVATURE:
+        return False
+    memset(m.total, 0, n * sizeof(double))
+    memset(sums, 0, d.K * sizeof(double))
+    for k in range(first, first + count):
+        simd.scaled_subtract(v + k * n, m.frozen + k * n, 1, n, m.total)
+        sums[k] = simd.scaled_dot(v + k * n, d.weights, m.frozen + k * n, n)
+    multiply_each(m.total, d.weights, n, m.top)
+    simd.dots(m.classes, d.K, m.top, n, sums)
+    return True
+
+
+cdef void multinomial_hessian_shifted(Response* d, const double* v, Py_ssize_t first,
+                                      Py_ssize_t count, const double* shifts,
+                                      double* out) noexcept nogil:
+    cdef Multinomial m = multinomial_arrays(d)
+    cdef Py_ssize_t k, n = d.n
+    rescale(m.total, -1, n, m.total)
+    simd.subtract(m.classes, d.K, shifts, n, m.total)
+    rescale(m.total, -1, n, m.total)
+    for k in range(d.K):
+        simd.centre(m.total, shifts[k], 0, m.frozen + k * n, 0, n, out + k * n)
+        if first <= k < first + count:
+            simd.scaled_subtract(v + k * n, m.frozen + k * n, -1, n, out + k * n)
+
+
 cdef void balance_rows(const Response* d, double* others, double* out) noexcept nogil:
     """Give each row's own class minus the sum of the others, which keep their digits as p -> 1."""
     cdef Py_ssize_t i, k, n = d.n
@@ -165,6 +199,8 @@ multinomial.evaluate = multinomial_evaluate
 multinomial.curvature = multinomial_curvature
 multinomial.fenchel_gap = multinomial_gap
 multinomial.hessian_times = multinomial_hessian_times
+multinomial.hessian_sums = multinomial_hessian_sums
+multinomial.hessian_shifted = multinomial_hessian_shifted
 multinomial.intercept_hessian = multinomial_intercept_hessian
 multinomial.ignores_common = True
 multinomial.link = SOFTMAX

@@ -106,18 +106,43 @@ cdef void solve_intercepts(Model* m, const double* v) noexcept nogil:
     cdef Py_ssize_t k, K = m.response.K, n = m.response.n
     for k in range(K):
         m.shifts[k] = simd.dot(m.response.weights, v + k * n, n)
-    simd.forward(m.intercept_factor.triangle, K, &m.shifts, 1)
-    simd.backward(m.intercept_factor.triangle, K, m.shifts)
+    solve_shifts(m)
+
+
+cdef inline void solve_shifts(Model* m) noexcept nogil:
+    simd.forward(m.intercept_factor.triangle, m.response.K, &m.shifts, 1)
+    simd.backward(m.intercept_factor.triangle, m.response.K, m.shifts)
+
+
+cdef bint profile_by_halves(Model* m, bint has_intercept, Py_ssize_t first,
+                            Py_ssize_t count) noexcept nogil:
+    """m.v = H @ (m.u less its best intercepts), for the price of one product, if the loss can.
+
+    Only `count` of m.u's vectors from `first` are read; the others stand for zeros.
+    """
+    if not (m.loss.hessian_sums and m.loss.hessian_sums(&m.response, m.u, first, count, m.shifts)):
+        return False
+    if has_intercept:
+        solve_shifts(m)
+    else:
+        memset(m.shifts, 0, m.response.K * sizeof(double))
+    m.loss.hessian_shifted(&m.response, m.u, first, count, m.shifts, m.v)
+    return True
 
 
 cdef void profile(Model* m, bint has_intercept) noexcept nogil:
     """Take from m.u its best intercepts, left in m.shifts, and set m.v = H @ m.u."""
     cdef Py_ssize_t k, n = m.response.n
-    hessian_times(m, m.u, m.v)
-    if has_intercept:
+    cdef bint is_done = has_intercept and profile_by_halves(m, True, 0, m.response.K)
+    if not is_done:
+        hessian_times(m, m.u, m.v)
+    if not has_intercept:
+        return
+    if not is_done:
         solve_intercepts(m, m.v)
-        for k in range(m.response.K):
-            subtract_constant(m.u + k * n, m.shifts[k], n, m.u + k * n)
+    for k in range(m.response.K):
+        subtract_constant(m.u + k * n, m.shifts[k], n, m.u + k * n)
+    if not is_done:
         hessian_times(m, m.u, m.v)
 
 
@@ -163,8 +188,16 @@ cdef int model_dots(Residual* r, const int* columns, Py_ssize_t count, double* o
 
 cdef int hessian_column(Model* m, int column, double* out) except -1 nogil:
     cdef double step = -1
-    image(m.rows, Entries(columns=&column, values=&step, count=1), m.u)
-    profile(m, owner(&m.quadratic).has_intercept)
+    cdef int K = m.response.K, plain_column = column // K
+    cdef Py_ssize_t k = column % K, n = m.response.n
+    cdef bint has_intercept = owner(&m.quadratic).has_intercept
+    cdef Residual plain = m.rows.base[0] if m.rows.base else m.rows[0]
+    plain.values = m.rows.values
+    image(&plain, Entries(columns=&plain_column, values=&step, count=1), m.u + k * n)
+    if not profile_by_halves(m, has_intercept, k, 1):
+        memset(m.u, 0, k * n * sizeof(double))
+        memset(m.u + (k + 1) * n, 0, (K - k - 1) * n * sizeof(double))
+        profile(m, has_intercept)
     assign_to(m.rows, m.v, out)
     return spend(m.rows.host, HESSIAN_PASSES * m.N)
 

@@ -52,8 +52,9 @@ cdef int diagonalise(Solver* s, Block* block) except -1 nogil:
     if width == 1 or (basis.values or basis.inflation) and basis.epoch == s.hessian.epoch:
         return 0
     basis.rank = s.design.weighting.count if width > 1.5 * s.design.weighting.count else width
-    if <double> width * basis.rank * basis.rank > MOST_EIGEN_WORK:
-        basis.epoch, basis.inflation = s.hessian.epoch, inflation(s, block)
+    basis.inflation = inflation_in_place(s, block, r, basis.rank)
+    if basis.inflation:
+        basis.epoch = s.hessian.epoch
         return 0
     basis.epoch, basis.stride = s.hessian.epoch, width * (width + 1) * (s.hessian.copies < K)
     reserve(s.pool, &basis.values, ((K - 1) * basis.stride + width * (width + 1)) * sizeof(double))
@@ -78,6 +79,22 @@ cdef int diagonalise(Solver* s, Block* block) except -1 nogil:
     return 0
 
 
+cdef double inflation_in_place(Solver* s, const Block* block, const Residual* products,
+                               double rank) except -1 nogil:
+    """What a multiple of the diagonal needs to serve in place of eigenvectors, or 0 to take those.
+
+    They are spared where the columns are so nearly orthogonal that few more sweeps will do.
+    """
+    cdef double width = block.width, cost = eigen_cost(products, width)
+    cdef double sweep = 2 * block.size * s.residual.column_cost, found
+    if width * rank * rank > MOST_EIGEN_WORK or width > MAX_GRAM:
+        return inflation(s, block)
+    if width <= MOST_COPIED_WIDTH or cost < WORTHY_POWER * POWER_STEPS * sweep:
+        return 0
+    found = inflation(s, block)
+    return found if found < MOST_INFLATION and (found - 1) * INFLATED_SWEEPS * sweep < cost else 0
+
+
 cdef double inflation(Solver* s, const Block* block) except -1 nogil:
     """The largest eigenvalue of the group's Gram matrix over its diagonal, by the power method.
 
@@ -88,23 +105,25 @@ cdef double inflation(Solver* s, const Block* block) except -1 nogil:
     cdef const Coordinate* c = block.coordinates
     cdef const int* columns = s.columns + block.start
     cdef Py_ssize_t i, size = block.size
+    cdef double* back = <double*> memset(g.buffer + 2 * g.largest, 0, size * sizeof(double))
     cdef double* v = g.buffer + 3 * g.largest
     cdef double* before = g.buffer + 4 * g.largest
     cdef double* after = g.buffer + 5 * g.largest
     cdef double largest = 1, unit = 1e-3 * sqrt(2 * s.null.loss)  # leaves r's digits as they are
     for i in range(size):
         v[i] = 1 + (i * 0.618034) % 1 - 1.25 * (i % 3 == 0)
+    r.ops.dots(r, columns, size, before)
     for _ in range(POWER_STEPS):
         largest = sqrt(simd.dot(v, v, size))
         for i in range(size):
             v[i] *= unit / largest / sqrt(c[i].square)
-        r.ops.dots(r, columns, size, before)
         r.ops.subtract(r, columns, size, v)
         r.ops.dots(r, columns, size, after)
-        rescale(v, -1, size, v)
-        r.ops.subtract(r, columns, size, v)
+        add_multiple(v, -1, size, back)
         for i in range(size):
             v[i] = (before[i] - after[i]) / unit / sqrt(c[i].square)
+        before, after = after, before
+    r.ops.subtract(r, columns, size, back)
     return max(sqrt(simd.dot(v, v, size)), 1)
 
 
