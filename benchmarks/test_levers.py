@@ -48,7 +48,8 @@ USES = {
     "stages": ("wide-lasso-0.01", "text-logistic-0.001"),
     "dual": ("leukemia-near-ridge",),
     "stale hessian": ("logistic-tall", "logistic-spam", "poisson-square"),
-    "garrote": ("group-wide", "group-logistic", "tasks-wheat", "tasks-wide"),
+    "block momentum": ("group-wide", "group-logistic", "tasks-wheat", "tasks-wide"),
+    "garrote": ("group-wide", "group-logistic"),
     "sketch": ("one-large-fit",),
     "expansion": ("nearly-dense",),
 }

@@ -24,6 +24,7 @@ OWNERS = {
     "blocks": ("methods/group_blocks",),
     "active_set": ("methods/newton_steps", "methods/active_set"),
     "dual": ("methods/dual",),
+    "group_momentum": ("methods/group_momentum",),
     "group_newton": ("methods/group_newton",),
     "garrote": ("methods/garrote",),
     "choice": ("path/choice",),

@@ -50,7 +50,8 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 
 cdef enum Counter:
     SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES, REFACTORISATIONS, GRAM_MATRICES,
-    COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, SHUFFLED_SWEEPS, N_COUNTERS
+    COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, SHUFFLED_SWEEPS,
+    BLOCK_SWEEPS, N_COUNTERS
 
 
 # Work is counted in multiply-adds.
@@ -86,7 +87,8 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 
 cdef enum Lever:
     WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION, STALE_FACTOR, CONJUGATE,
-    DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM, LANES, STAGES
+    DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM, LANES, STAGES,
+    BLOCK_MOMENTUM
 
 
 cdef unsigned switched_off
@@ -137,6 +139,25 @@ cdef extern from "simd/simd.h" nogil:
         float energy[MOST_LANES]
         float along[MOST_LANES]
         uint64_t seed
+
+    enum: NOW, BEFORE, SLOPE, ROOT, CURVATURE, PULL, N_BLOCK_FIELDS
+
+    ctypedef struct SingleBlock:
+        const float* columns
+        double* record
+        int place, width, stride
+        bint is_norm
+        double level, radius, root, inverse
+
+    ctypedef struct BlockSweep:
+        SingleBlock* blocks
+        Py_ssize_t m, n, K
+        float* residual
+        float* earlier
+        double* products
+        double* steps
+        Py_ssize_t apart
+        double momentum, energy, along, worst, norms
 
     ctypedef struct Kernels:
         const char* name
@@ -212,6 +233,11 @@ cdef extern from "simd/simd.h" nogil:
         void logarithms_1p(const double* x, Py_ssize_t n, double* out) nogil
         double divergence(const double* mean, const double* residual, const double* theta, double t,
                           double sign, const double* weights, Py_ssize_t n, Py_ssize_t* done) nogil
+        double secular_root(const double* b, const double* curvatures, Py_ssize_t size,
+                            double level, double radius) nogil
+        void add_block(const BlockSweep* work, const SingleBlock* block, const SingleBlock* next,
+                       double* steps, float* vectors) nogil
+        void sweep_blocks(BlockSweep* work) nogil
         void (*shuffled_sweep[2])(Shuffled* work) nogil
         void (*weigh_columns[2])(Shuffled* work) nogil
         void (*shuffled_image[2])(const Shuffled* work, float* out) nogil

@@ -146,6 +146,14 @@ cdef double EIGEN_OVERHEAD = 10_000  # and for each row
 cdef double WORTHY_POWER = 4  # times the power method's cost, that eigenvectors must have to try it
 cdef double MOST_INFLATION = 2  # of a group's diagonal, to stand in for them,
 cdef double INFLATED_SWEEPS = 300  # and the further sweeps that each unit of it takes
+cdef double LEAST_COPY_VALUES = 16e6  # of room for single-precision groups: 64 MB,
+cdef double COPY_SHARE = 0.2  # or this share of X's entries
+cdef double COPY_PASSES = 8  # over the rows, to copy a column
+cdef double LEAST_SUMMED_WIDTH = 1.8  # of the groups, on average, for their norms to be swept alone
+cdef double MOST_BLOCK_SWEEPS = 200  # in one round
+cdef double BLOCK_MOMENTUM_SPEEDUP = 5  # of such a sweep over a plain one
+cdef double BLOCK_AIM = 0.5  # the share of the allowed gap that they aim at
+cdef double MOST_CORRECTION = 100  # of their threshold, by one round's gap
 cdef double INVERSE_OVERHEAD = 100  # for each entry
 cdef double GROUP_FORCING = 1e-4  # conjugate gradients stop at this share of their best step's gain
 cdef double FIRST_GROUP_STEPS = 16  # of preconditioned conjugate gradients, expected for one alpha
@@ -160,6 +168,7 @@ cdef double CONTRACTION_COST = 6  # of an entry of the columns' Gram matrix, to 
 cdef double MOST_IMAGE_VALUES = 4e6  # in the groups' summed columns: 32 MB, or twice under a model
 cdef enum:
     MOST_COPIED_WIDTH = 64  # of X's columns in a group that always gets its eigenvectors
+    DIRECTION_SWEEPS = 3  # over whole groups, before a turn at their norms
     MAX_GROUP_FACTOR = 3000  # columns: 216 MB
 
 # Sparse groups, MCP and SCAD

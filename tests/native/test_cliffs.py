@@ -148,8 +148,9 @@ def test_solving_for_the_norms_of_wide_groups_saves_passes(family, storage, has_
     model = plain_model(
         family, 60, 600, feature_groups=groups, sample_weight=np.arange(60) % 3 + 1.0, **options
     ).but(storage=storage)
-    path, work = work_of(model.call, fit_path, alphas=30, eps=0.03, tol=1e-8)
-    with without("garrote"):
+    with without("block momentum"):
+        path, work = work_of(model.call, fit_path, alphas=30, eps=0.03, tol=1e-8)
+    with without("block momentum", "garrote"):
         plain, plain_work = work_of(model.call, fit_path, alphas=30, eps=0.03, tol=1e-8)
     assert work["garrotes"] > plain_work["garrotes"] == 0
     if family != "cox":  # where conjugate gradients end every round, whatever the method

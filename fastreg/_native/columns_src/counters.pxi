@@ -14,6 +14,7 @@ COUNTERS = {
     "columns read": COLUMNS_READ,
     "gradients": GRADIENTS,
     "hessians": HESSIANS,
+    "block sweeps": BLOCK_SWEEPS,
     "garrotes": GARROTES,
     "shuffled sweeps": SHUFFLED_SWEEPS,
 }

@@ -16,6 +16,7 @@ LEVERS = {
     "stale hessian": STALE_HESSIAN,
     "sketch": SKETCH,
     "expansion": EXPANSION,
+    "block momentum": BLOCK_MOMENTUM,
     "garrote": GARROTE,
     "indicators": INDICATORS,
     "momentum": MOMENTUM,

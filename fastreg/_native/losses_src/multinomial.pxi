@@ -125,7 +125,7 @@ cdef bint multinomial_hessian_sums(Response* d, const double* v, Py_ssize_t firs
     for k in range(first, first + count):
         simd.scaled_subtract(v + k * n, m.frozen + k * n, 1, n, m.total)
         sums[k] = simd.scaled_dot(v + k * n, d.weights, m.frozen + k * n, n)
-    multiply_each(m.total, d.weights, n, m.top)
+    simd.centre(m.total, 0, 0, d.weights, 0, n, m.top)
     simd.dots(m.classes, d.K, m.top, n, sums)
     return True
 
@@ -135,9 +135,9 @@ cdef void multinomial_hessian_shifted(Response* d, const double* v, Py_ssize_t f
                                       double* out) noexcept nogil:
     cdef Multinomial m = multinomial_arrays(d)
     cdef Py_ssize_t k, n = d.n
-    rescale(m.total, -1, n, m.total)
+    simd.centre(m.total, 0, 0, NULL, -1, n, m.total)
     simd.subtract(m.classes, d.K, shifts, n, m.total)
-    rescale(m.total, -1, n, m.total)
+    simd.centre(m.total, 0, 0, NULL, -1, n, m.total)
     for k in range(d.K):
         simd.centre(m.total, shifts[k], 0, m.frozen + k * n, 0, n, out + k * n)
         if first <= k < first + count:

@@ -55,6 +55,7 @@ typedef __m512 singles;
 INLINE singles splat_singles(float x) { return _mm512_set1_ps(x); }
 INLINE singles load_singles(const float *from) { return _mm512_loadu_ps(from); }
 INLINE void store_singles(float *to, singles a) { _mm512_storeu_ps(to, a); }
+INLINE singles mul_add_singles(singles a, singles b, singles c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE singles code_mul_add(const int8_t *codes, singles b, singles c)
 {
     __m128i bytes = _mm_loadu_si128((const __m128i *)codes);

@@ -106,6 +106,12 @@ INLINE void store_singles(float *to, singles a)
     for (int i = 0; i < SINGLES; i++)
         to[i] = a.lanes[i];
 }
+INLINE singles mul_add_singles(singles a, singles b, singles c)
+{
+    for (int i = 0; i < SINGLES; i++)
+        c.lanes[i] += a.lanes[i] * b.lanes[i];
+    return c;
+}
 /* codes * b + c */
 INLINE singles code_mul_add(const int8_t *codes, singles b, singles c)
 {

@@ -91,6 +91,31 @@ typedef struct {
     uint64_t seed;
 } Shuffled;
 
+/* A block's record has these for each coefficient. A block of one column has only three. */
+enum { NOW, BEFORE, SLOPE, ROOT, CURVATURE, PULL, N_BLOCK_FIELDS };
+
+/* Orthonormal dense columns in single precision, whose coefficients share a norm. */
+typedef struct {
+    const float *columns;
+    double *record;
+    int place, width, stride; /* in the solver's list; in columns; between the record's fields */
+    int is_norm;              /* and so not negative */
+    double level, radius;     /* of its penalty, and of its coefficients */
+    double root, inverse;     /* of its largest curvature; and of that with the L2 term */
+} SingleBlock;
+
+/* The state of sweeps over blocks. */
+typedef struct {
+    SingleBlock *blocks;
+    ptrdiff_t m, n, K;         /* blocks; rows, a multiple of 16, or of 32 if K is 1; residuals */
+    float *residual, *earlier; /* its change since the anchor, and a sweep before */
+    double *products, *steps;  /* scratch for two blocks, */
+    ptrdiff_t apart;           /* this far apart */
+    double momentum, energy, along; /* as in Shuffled */
+    double worst;                   /* the largest squared change that a step made in its slope */
+    double norms;                   /* the sum of the penalised blocks' radii */
+} BlockSweep;
+
 /* Each entry is described where it is defined, in the headers that table.h includes. */
 typedef struct {
     const char *name;
@@ -160,6 +185,11 @@ typedef struct {
     void (*logarithms_1p)(const double *x, ptrdiff_t n, double *out);
     double (*divergence)(const double *mean, const double *residual, const double *theta, double t,
                          double sign, const double *weights, ptrdiff_t n, ptrdiff_t *done);
+    double (*secular_root)(const double *b, const double *curvatures, ptrdiff_t size, double level,
+                           double radius);
+    void (*add_block)(const BlockSweep *work, const SingleBlock *block, const SingleBlock *next,
+                      double *steps, float *vectors);
+    void (*sweep_blocks)(BlockSweep *work);
     /* For one lane, and for eight. */
     void (*shuffled_sweep[2])(Shuffled *work);
     void (*weigh_columns[2])(Shuffled *work);

@@ -27,6 +27,7 @@ INLINE int is_zero_single(float a) { return a == 0; }
 #include "shuffled.h"
 #define LANES MOST_LANES
 #include "shuffled.h"
+#include "blocks.h"
 
 const Kernels TABLE = {
     .name = LEVEL,
@@ -72,6 +73,9 @@ const Kernels TABLE = {
     .logarithms = logarithms,
     .logarithms_1p = logarithms_1p,
     .divergence = divergence,
+    .secular_root = secular_root,
+    .add_block = add_block,
+    .sweep_blocks = sweep_blocks,
     .shuffled_sweep = {sweep_single, sweep_octet},
     .weigh_columns = {weigh_single, weigh_octet},
     .shuffled_image = {image_single, image_octet},

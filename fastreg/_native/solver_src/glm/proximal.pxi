@@ -48,7 +48,7 @@ cdef int open_model(Solver* s) except -1 nogil:
     m.scales = <const double**> allocate(s.pool, K * sizeof(double*))
     m.means = doubles(s.pool, s.design.p)
     s.hessian.scale, s.hessian.copies, s.hessian.majoriser = 1, 1, &m.majoriser
-    s.hessian.is_loose = m.loss.hessian_times != NULL
+    s.hessian.diagonal, s.hessian.is_loose = m.diagonal, m.loss.hessian_times != NULL
     s.hessian.column_cost = N * (HESSIAN_PASSES if s.hessian.is_loose else 2)
     make_room(&m.intercept_factor, r, K)
     return 0

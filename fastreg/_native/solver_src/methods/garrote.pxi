@@ -242,7 +242,7 @@ cdef double garrote_cost(const Solver* s, bint with_factoring) noexcept nogil:
 
 
 cdef bint garrote_applies(const Solver* s) noexcept nogil:
-    return has_blocks(s) and not s.effort.is_rough and is_on(GARROTE)
+    return has_blocks(s) and not (s.effort.is_rough or group_momentum_applies(s)) and is_on(GARROTE)
 
 
 cdef void start_garrote(Solver* s) noexcept nogil:

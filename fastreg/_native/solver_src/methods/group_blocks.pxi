@@ -148,11 +148,17 @@ cdef inline void eigenvalues(const Solver* s, const Block* block, double* out) n
                block.width * sizeof(double))
 
 
-cdef void rotate(Blocks* g, const Block* block, double* x, bint back) noexcept nogil:
+cdef inline double eigenvector_entry(const Block* block, Py_ssize_t vector,
+                                     Py_ssize_t column) noexcept nogil:
+    return 1 if block.width == 1 else block.basis.values[(vector + 1) * block.width + column]
+
+
+cdef void rotate(const Solver* s, const Block* block, double* x, bint back) noexcept nogil:
     """Put x, in the working set's order, into the eigenvectors' coordinates, or back.
 
     Its part along those that the basis does not keep is dropped.
     """
+    cdef Blocks* g = s.blocks
     cdef Py_ssize_t a, k, width = block.width, K = block.size // width
     cdef double* given = g.buffer + 4 * g.largest
     cdef double* part = g.buffer + 5 * g.largest
@@ -194,8 +200,8 @@ cdef double update_block(Solver* s, Residual* r, Block* block) except -1 nogil:
             return 0
     diagonalise(s, block)
     eigenvalues(s, block, curvatures)
-    rotate(g, block, b, False)
-    rotate(g, block, u, False)
+    rotate(s, block, b, False)
+    rotate(s, block, u, False)
     for i in range(size):
         b[i] += curvatures[i] * u[i]
         curvatures[i] += ridge
@@ -204,7 +210,7 @@ cdef double update_block(Solver* s, Residual* r, Block* block) except -1 nogil:
     for i in range(size):
         change[i], u[i] = b[i] - u[i], b[i]
     cdef double decrease = simd.scaled_dot(change, curvatures, change, size) / 2
-    rotate(g, block, u, True)
+    rotate(s, block, u, True)
     for i in range(size):
         new = u[i] * inverse_l1[columns[i]] if radius else 0
         change[i], c[i].w = new - c[i].w, new
@@ -262,8 +268,8 @@ cdef void solve_block(Solver* s, const Block* block, const double* slope,
     for i in range(block.size):
         out[i], direction[i] = slope[i] / c[i].l1, c[i].l1 * c[i].w / block.norm
     eigenvalues(s, block, curvatures)
-    rotate(g, block, out, False)
-    rotate(g, block, direction, False)
+    rotate(s, block, out, False)
+    rotate(s, block, direction, False)
     for i in range(block.size):
         inverse = 1 / (curvatures[i] + block.ridge + stiffness)
         rest += direction[i] ** 2 * (curvatures[i] + block.ridge) * inverse
@@ -271,6 +277,6 @@ cdef void solve_block(Solver* s, const Block* block, const double* slope,
         out[i] *= inverse - (flat if is_thin else 0)
         direction[i] *= inverse
     add_multiple(direction, stiffness * along / rest, block.size, out)
-    rotate(g, block, out, True)
+    rotate(s, block, out, True)
     for i in range(block.size):
         out[i] = (out[i] + (flat * slope[i] / c[i].l1 if is_thin else 0)) / c[i].l1

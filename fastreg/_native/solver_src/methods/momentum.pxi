@@ -143,22 +143,30 @@ cdef void sum_lanes(const float* values, Py_ssize_t n, Py_ssize_t lanes, float* 
         out[lane] = sums[lane] if lanes > 1 else sum_of(sums, MOST_LANES)
 
 
+cdef inline Py_ssize_t random_below(uint64_t* seed, Py_ssize_t count) noexcept nogil:
+    """By Knuth's congruential generator."""
+    seed[0] = seed[0] * <uint64_t> 6364136223846793005ULL + 1442695040888963407ULL
+    return (seed[0] >> 32) * count >> 32
+
+
+cdef inline double next_age(double age, double along, double energy) noexcept nogil:
+    return age + 1 if along >= AGREEMENT * energy else max(BRAKE * age, 1)
+
+
 cdef double sweep_lanes(Solver* s) except -1 nogil:
     """Return the most that a lane's objective fell by, roughly; infinite if one has blown up."""
     cdef Momentum* m = s.momentum
     cdef Shuffled* work = &m.work
     cdef Py_ssize_t i, other, lane
     cdef double energy = 0
-    for i in range(work.active - 1, 0, -1):  # Fisher and Yates, on Knuth's congruential generator
-        work.seed = work.seed * <uint64_t> 6364136223846793005ULL + 1442695040888963407ULL
-        other = (work.seed >> 32) * (i + 1) >> 32
+    for i in range(work.active - 1, 0, -1):  # Fisher and Yates
+        other = random_below(&work.seed, i + 1)
         work.order[i], work.order[other] = work.order[other], work.order[i]
     for lane in range(m.lanes):
         work.momentum[lane] = (m.ages[lane] - 1) / (m.ages[lane] + 2)
     simd.shuffled_sweep[m.lanes > 1](work)
     for lane in range(m.lanes):
-        m.ages[lane] = (m.ages[lane] + 1 if work.along[lane] >= AGREEMENT * work.energy[lane]
-                        else max(BRAKE * m.ages[lane], 1))
+        m.ages[lane] = next_age(m.ages[lane], work.along[lane], work.energy[lane])
         energy = max(energy, work.energy[lane]) if work.energy[lane] < 1e18 else INFINITY
     tally(s.host, SHUFFLED_SWEEPS, 1)
     spend(s.host, work.active * s.residual.column_cost + work.n * m.lanes)

@@ -5,12 +5,12 @@ Costs are estimates, in sweeps of coordinate descent.
 
 cdef enum:
     MOST_MODEL_STEPS = 1000
-    N_METHODS = 8
+    N_METHODS = 9
 
 # Those without a cost sweep, and are the measure of the others.
 cdef const Method* METHODS[N_METHODS]
-METHODS[:] = [&coordinate_descent, &block_descent, &momentum, &active_set, &group_newton,
-              &dual_newton, &garrote, &term_newton]
+METHODS[:] = [&coordinate_descent, &block_descent, &momentum, &group_momentum, &active_set,
+              &group_newton, &dual_newton, &garrote, &term_newton]
 
 
 # What has been learnt of sweeps along the path.
@@ -40,6 +40,8 @@ cdef const Method* choose_method(const Solver* s, Py_ssize_t stalls) noexcept no
         return sweeps
     if momentum.applies(s) and not stalls:
         sweeps = &momentum
+    if group_momentum.applies(s) and not stalls:
+        sweeps = &group_momentum
     if newton.applies(s) and (expected_support(s) <= EXACT_SUPPORT or (
             (stalls or is_overfull(s) and is_converged(s)) and newton.cost(s, True) < INFINITY)):
         return newton
@@ -53,6 +55,8 @@ cdef double least_cost(const Solver* s, bint with_factoring,
                        const Method** cheapest) noexcept nogil:
     cdef double cost, least = INFINITY, speedup = MOMENTUM_SPEEDUP if momentum.applies(s) else 1
     cdef Py_ssize_t i
+    if group_momentum.applies(s):
+        speedup = BLOCK_MOMENTUM_SPEEDUP
     for i in range(N_METHODS):
         if METHODS[i].cost and METHODS[i].applies(s):
             cost = speedup * METHODS[i].cost(s, with_factoring)

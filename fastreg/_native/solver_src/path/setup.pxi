@@ -29,6 +29,7 @@ cdef struct Parts:
     Blocks blocks
     ActiveSet active_set
     Dual dual
+    GroupMomentum group_momentum
     GroupNewton group_newton
     Garrote garrote
     TermNewton term_newton
@@ -48,7 +49,7 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     s.active_set, s.group_newton, s.garrote = &parts.active_set, &parts.group_newton, &parts.garrote
     s.choice, s.guess, s.walk = &parts.choice, &parts.guess, &parts.walk
     s.momentum, s.lanes = &parts.momentum, &parts.lanes
-    s.term_newton = &parts.term_newton
+    s.group_momentum, s.term_newton = &parts.group_momentum, &parts.term_newton
     s.relaxation, s.solve_quadratic = &parts.relaxation, solve_quadratic
     s.columns, s.correlation = integers(pool, 3 * stride + 8), doubles(pool, 5 * stride)
     s.position, s.room.columns = s.columns + stride, s.columns + 2 * stride

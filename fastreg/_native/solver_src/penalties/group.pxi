@@ -4,12 +4,10 @@ In the variables u = l1 * w, a group's penalty is l1_level·‖u‖ + ridge·‖
 each column of an unpenalised group, is the elastic net's own case.
 """
 
-cdef enum:
-    MOST_SECULAR_STEPS = 60
-
 
 cdef struct Groups:
     Py_ssize_t count, largest
+    int* stops  # by group: the column after its last
     double* inverse_l1  # by column; 0 for one that is unpenalised or cannot move
     double* l1_shares  # by group, under the sparse-group lasso
     Coordinate* summary
@@ -32,7 +30,9 @@ cdef int open_groups(Solver* s) except -1 nogil:
     cdef Py_ssize_t j, run = 0, n_terms = 0, p = s.design.p
     s.groups, s.penalty, g.count = g, &group_lasso, term_of(s, p - 1) + 1
     s.screen.unit, g.inverse_l1 = doubles(s.pool, p), doubles(s.pool, p)
+    g.stops = integers(s.pool, g.count)
     for j in range(p):
+        g.stops[term_of(s, j)] = j + 1
         run = run + 1 if j and term_of(s, j) == term_of(s, j - 1) else 1
         g.largest, n_terms = max(g.largest, run), n_terms + (run == 1 or not s.l1[j])
         s.screen.unit[j] = 1 if shares_term(s, j) and s.l1[j] < INFINITY else s.l1[j]
@@ -44,9 +44,13 @@ cdef int open_groups(Solver* s) except -1 nogil:
 
 cdef inline Py_ssize_t run_end(const Solver* s, const int* columns, Py_ssize_t start,
                                Py_ssize_t count) noexcept nogil:
-    """Where the group that starts here ends, in a list of columns."""
+    """Where the group that starts here ends, in a rising list of columns."""
     cdef const int* labels = s.options.groups
-    cdef Py_ssize_t stop = start + 1
+    cdef int after = s.groups.stops[labels[columns[start]]]
+    cdef Py_ssize_t stop = start + after - columns[start]
+    if stop <= count and columns[stop - 1] == after - 1:
+        return stop
+    stop = start + 1
     while stop < count and labels[columns[stop]] == labels[columns[start]]:
         stop += 1
     return stop
@@ -65,17 +69,33 @@ cdef inline Block block_at(const Solver* s, Py_ssize_t start) noexcept nogil:
     return block
 
 
+cdef inline double positive_square(const double* x, Py_ssize_t n) noexcept nogil:
+    """The sum of squares of values that are at least 0, where -inf and NaN count as 0."""
+    cdef double square = simd.dot(x, x, n) if n >= 8 and x[0] >= 0 else INFINITY
+    cdef Py_ssize_t i
+    if square < INFINITY:
+        return square
+    square = 0
+    for i in range(n):
+        square += x[i] * x[i] if x[i] > 0 else 0
+    return square
+
+
 cdef void pool_groups(const Solver* s, const int* columns, double* scores,
                       Py_ssize_t count) noexcept nogil:
     cdef const double* inverse = s.groups.inverse_l1
     cdef Py_ssize_t i, stop, start = 0
     cdef double square
     while start < count:
-        stop, square = run_end(s, columns, start, count), 0
+        stop = run_end(s, columns, start, count)
         if shares_term(s, columns[start]):
-            for i in range(start, stop):
-                square += (scores[i] * inverse[columns[i]]) ** 2 if inverse[columns[i]] else 0
-            square = sqrt(square)
+            if stop - start >= 8 and columns[stop - 1] - columns[start] == stop - 1 - start:
+                multiply_each(scores + start, inverse + columns[start], stop - start,
+                              scores + start)
+            else:
+                for i in range(start, stop):
+                    scores[i] *= inverse[columns[i]]
+            square = sqrt(positive_square(scores + start, stop - start))
             for i in range(start, stop):
                 scores[i] = square
         start = stop
@@ -86,18 +106,18 @@ cdef Py_ssize_t grow_group_bounds(Solver* s, double kept, double distance, doubl
     """A norm of bounds is a bound on the norm, so a group is skipped as safely as a column."""
     cdef const int* labels = s.options.groups
     cdef const double* inverse = s.groups.inverse_l1
-    cdef Py_ssize_t i, j, start = 0, count = 0, p = s.design.p
-    cdef double bound, square = 0
-    simd.grow_bounds(s.screen.bound, kept, s.design.drift_norm, distance, s.screen.unit, INFINITY,
-                     p, crossed)
-    for j in range(p):
-        bound = s.screen.bound[j] * inverse[j]
-        square += bound * bound if bound > 0 else 0
-        if j + 1 == p or labels[j + 1] != labels[j]:
-            if square > level * level or square and level <= 0:
-                for i in range(start, j + 1):
-                    crossed[count], count = i, count + (inverse[i] != 0)
-            start, square = j + 1, 0
+    cdef Py_ssize_t i, stop, start = 0, count = 0, p = s.design.p
+    cdef double square
+    simd.grow_bounds(s.screen.bound, kept, s.design.drift_norm, distance, NULL, INFINITY, p,
+                     crossed)
+    multiply_each(s.screen.bound, inverse, p, s.screen.scores)
+    while start < p:
+        stop = s.groups.stops[labels[start]]
+        square = positive_square(s.screen.scores + start, stop - start)
+        if square > level * level or square and level <= 0:
+            for i in range(start, stop):
+                crossed[count], count = i, count + (inverse[i] != 0)
+        start = stop
     return count
 
 
@@ -154,29 +174,6 @@ cdef void summarise_block(Summary* out, const Block* block, const double* v) noe
     out.size += 1
 
 
-cdef double secular_root(const double* b, const double* curvatures, Py_ssize_t size, double level,
-                         double radius) noexcept nogil:
-    """The r > 0 at which ‖b / (curvatures·r + level)‖ = 1, from a guess.
-
-    The norm's reciprocal is concave and nearly linear (Moré and Sorensen 1983), so Newton's method
-    rises to the root after its first step.
-    """
-    cdef double square, slope, inverse, term, step
-    cdef Py_ssize_t i
-    for _ in range(MOST_SECULAR_STEPS):
-        square = slope = 0
-        for i in range(size):
-            inverse = 1 / (curvatures[i] * radius + level)
-            term = (b[i] * inverse) ** 2
-            square += term
-            slope += term * curvatures[i] * inverse
-        step = square * (sqrt(square) - 1) / slope
-        radius = max(radius + step, 0)
-        if not fabs(step) > 1e-8 * radius:
-            break
-    return radius
-
-
 cdef inline double group_prox(double* b, const double* curvatures, Py_ssize_t size, double level,
                               bint is_round, double guess) noexcept nogil:
     """Replace b by the u that maximises b·u - level·‖u‖ - Σ curvatures·u²/2, and return ‖u‖.
@@ -187,7 +184,7 @@ cdef inline double group_prox(double* b, const double* curvatures, Py_ssize_t si
     cdef Py_ssize_t i
     if score > level:
         radius = ((score - level) / curvatures[0] if is_round
-                  else secular_root(b, curvatures, size, level, guess))
+                  else simd.secular_root(b, curvatures, size, level, guess))
     for i in range(size):
         b[i] *= radius / (curvatures[i] * radius + level)
     return radius

@@ -74,6 +74,7 @@ cdef struct Hessian:
     bint is_stale  # the next step takes another
     double scale
     Py_ssize_t copies  # it is A ⊗ I, with I of this side
+    const double* diagonal  # by row, of it or of its bound; NULL for squared error
     Residual* majoriser  # what sweeps work on, if not the quadratic itself,
     bint is_loose  # and whether that only bounds it
     double column_cost  # of a column times it, beyond reading the column
@@ -267,6 +268,7 @@ cdef struct Solver:
     Blocks* blocks
     ActiveSet* active_set
     Dual* dual
+    GroupMomentum* group_momentum
     GroupNewton* group_newton
     Garrote* garrote
     TermNewton* term_newton
