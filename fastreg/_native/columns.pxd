@@ -340,6 +340,7 @@ cdef struct Design:
     Compressed sparse
     Shadow shadow
     const double* gram
+    bint is_read_seldom  # by one fit that sweeps on the shadow, and its rows are cheap to read
     bint defers_gram  # a solver whose support grows large forms one of its own
     const Operations* by_rows  # NULL where there are only moments
     double* variance

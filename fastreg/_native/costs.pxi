@@ -25,6 +25,7 @@ cdef double GRAM_LOOKUP_COST = 2
 cdef double UNCACHED_SLOWDOWN = 8  # of a row-major column that the cache has no room for
 cdef double TRANSPOSE_SLOWDOWN = 4  # of many such columns at once
 cdef enum:
+    FIRST_COPY_SLOWDOWN = 4  # of a gather into new pages of the cache
     CROSS_ROWS = 512  # seven such columns fit in the first-level cache
     SHADOW_VECTORS = 4  # with more residuals than these, exact products by tiles are as quick
     FEW_ENTRIES = 30  # rows per stored entry beyond which a maximum bounds better than a norm
@@ -77,6 +78,7 @@ cdef double CUT_SHORT_SWEEPS = 3  # needed for each one taken, where Newton step
 cdef double CRAWL = 0.4  # a sweep that gains more than this share of the last one's is crawling
 cdef double CG_START_SWEEPS = 4  # what starting and ending conjugate gradients costs
 cdef double SKETCHED_VALUES = 2e6  # in the support, from which sweeps outgrow the CPU's caches
+cdef double SELDOM_SKETCH = 16  # times fewer, where no copy of the columns would be used again
 cdef double SKETCH_SPEEDUP = 4
 cdef double SKETCH_FORCING = 1e-4  # sweeps on the sketch stop at this share of the first one's gain
 cdef double FADED = 0.02  # past a kink, they stop at this share of their best step's gain
@@ -104,7 +106,8 @@ cdef double FIRST_STAGE = 0.3  # of alpha_max
 cdef double STAGE = 0.72  # of the one before; just above LEAP
 cdef double SPARSE_STAGE = 0.25
 cdef double STAGE_GAP = 1e-2  # of the objective
-cdef double LEAST_STAGED_RATIO = 0.01
+cdef double LEAST_STAGED_RATIO = 0.01  # l1_ratio
+cdef double STAGED_WIDTH = 1.25  # columns for each row
 
 # Newton steps
 cdef double NEWTON_PASSES = 4  # over the support, for one alpha

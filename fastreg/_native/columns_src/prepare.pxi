@@ -52,6 +52,9 @@ cdef int prepare(Dataset* dataset, double solves, bint may_shadow, Pool* pool,
         design.defers_gram = prefers_gram(n, p, n * p, solves)
         may_shadow &= dataset.n_vectors <= SHADOW_VECTORS and is_on(SHADOW)
         survey_dense(design, may_shadow, pool, host)
+        design.is_read_seldom = (solves == 1 and has_sketch(design) and p <= STAGED_WIDTH * n
+                                 and design.dense.element == FLOAT32
+                                 and repays_rows(design, design.p))
     if design.dense.element == PACKED:
         design.by_rows = &packed_operations
     dataset.solved = design

@@ -18,7 +18,9 @@ cdef inline bint repays_rows(const Design* design, Py_ssize_t gathered) noexcept
 
 
 cdef inline bint prefers_rows(const Residual* r, Py_ssize_t m) noexcept nogil:
-    """Whether so many of these m columns must be missing from the cache."""
+    """Whether so many of these m columns must be missing from the cache, or not worth a copy."""
+    if r.design.is_read_seldom and m * r.size > SKETCHED_VALUES / FIRST_COPY_SLOWDOWN:
+        return repays_rows(r.design, FIRST_COPY_SLOWDOWN * (m - r.cache.count))
     return repays_rows(r.design, m - r.cache.capacity)
 
 

@@ -13,8 +13,9 @@ cdef inline double expected_support(const Solver* s) noexcept nogil:
 
 cdef bint may_sketch(const Solver* s) noexcept nogil:
     """Whether sweeps should read the shadow in place of X."""
+    cdef double least = SKETCHED_VALUES / (SELDOM_SKETCH if s.design.is_read_seldom else 1)
     return (s.residual == &s.by_rows and has_sketch(s.design)
-            and expected_support(s) * s.residual.size > SKETCHED_VALUES and s.alpha > 0
+            and expected_support(s) * s.residual.size > least and s.alpha > 0
             and s.sketch.failures < MOST_SKETCH_FAILURES and s.certificate.loss > 0
             and is_on(SKETCH))
 

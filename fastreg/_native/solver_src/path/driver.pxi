@@ -215,7 +215,9 @@ cdef int approach(Solver* s, double alpha) except -1 nogil:
     Dense stages are close enough to be predicted, and keep their factor. Shuffled sweeps need
     neither, so sparse ones are few.
     """
-    if not (s.options.l1_ratio > LEAST_STAGED_RATIO and is_wide(s) and is_on(STAGES)):
+    cdef double N = s.design.weighting.count * s.design.n_vectors
+    if not (s.options.l1_ratio > LEAST_STAGED_RATIO and s.design.p > STAGED_WIDTH * N
+            and is_on(STAGES)):
         return 0
     cdef bint is_rough = is_sparse(s.design) and s.hessian.copies == 1 and not s.hessian.is_loose
     is_rough &= s.penalty.is_separable
