@@ -73,6 +73,22 @@ class Multinomial(Family):
         return _ONE_CLASS if least == most else None
 
 
+def recoded(Y: Floats, classes: NDArray[Any], fitted: NDArray[Any]) -> Floats:
+    """New rows' Y, which was read with its own `classes`, as numbers among a model's."""
+    if classes.tolist() == fitted.tolist() == [0, 1] and fitted.dtype.kind == "i":
+        return Y  # which may be proportions
+    known = ~np.isnan(Y)
+    values, places = np.unique(Y[known], return_inverse=True)
+    labels = values if classes.tolist() == [0, 1] else classes[values.astype(np.intp)]
+    numbers = {label: number for number, label in enumerate(fitted.tolist())}
+    for label in labels.tolist():
+        if label not in numbers:
+            raise ValueError(f"y holds {label!r}, which is none of the classes {_some(fitted)}")
+    Y = Y.copy()
+    Y[known] = np.array([numbers[label] for label in labels.tolist()])[places]
+    return Y
+
+
 def _read_classes(y: Any, name: str, counted: Booleans | None) -> tuple[NDArray[Any], Floats]:
     """The sorted labels of the rows that count, and each entry's number among them."""
     columns = _columns_of(y)

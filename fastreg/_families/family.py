@@ -65,3 +65,8 @@ class Family:
             return "deviance", "concordance"
         of_classes = ("misclassification",) if self.has_vectors else ("misclassification", "auc")
         return "deviance", "mse", "mae", *(of_classes if self.has_classes else ())
+
+    def require_metric(self, metric: Any) -> None:
+        if not (isinstance(metric, str) and metric in self.metrics):
+            allowed = ", ".join(map(repr, self.metrics))
+            raise ValueError(f"metric must be one of {allowed} for {self}, not {metric!r}")

@@ -19,6 +19,7 @@ from .._base.threads import Scheduler, blocks_of, schedule, split
 from .._base.types import Floats, Integers, MatrixLike, Names
 from .._data.data import Data, require_one_target
 from .._data.moments import Moments, targets_of
+from .._families.family import Family
 from .._families.outcome import GAUSSIAN
 from .._families.table import as_family
 from .._native import core
@@ -37,7 +38,7 @@ def fit_paths(
     Y: Any = None,
     *,
     columns: Any = None,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -146,7 +147,7 @@ def fit_batch(
     Xs: Any,
     ys: Any,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,

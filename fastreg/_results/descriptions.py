@@ -129,10 +129,11 @@ def _read_family(entry: Any) -> Any:
     require(is_known, f"its family, {entry!r}, is unknown to this release; upgrade fastreg")
     if isinstance(entry, str):
         return entry
-    (field,) = dataclasses.fields(PARAMETRIC[name])
+    kind: Any = PARAMETRIC[entry["name"]]
+    (field,) = dataclasses.fields(kind)
     value = entry.get(field.name)
     require(type(value) in (int, float), f"its family, {name!r}, needs a number as {field.name}")
-    return PARAMETRIC[name](value)
+    return kind(value)
 
 
 def _read_penalty(entry: Any) -> Any:

@@ -36,7 +36,8 @@ class OfFamily(Stored):
     _outcome: Outcome
 
     @property
-    def family(self) -> str:
+    def family(self) -> Any:
+        """Its name, or the object if it has a parameter."""
         return self._outcome.family
 
     @property
@@ -68,7 +69,30 @@ class OfFamily(Stored):
         return super()._header() | describe([self._outcome])
 
 
-class Fit(OfFamily):
+class Model(OfFamily):
+    """What has a `predict` of its own."""
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: Any,
+        *,
+        metric: str = "deviance",
+        sample_weight: Any = None,
+        offset: Any = None,
+        nan_policy: str = "raise",
+        unseen: str = "raise",
+    ) -> Any:
+        """Any metric of `cv_path`, on these rows: one for each target, and each alpha of a path.
+
+        For Cox the deviance is these rows' own. `unseen` is as for `predict`.
+        """
+        from .scores import predicted
+
+        return predicted(self, X, y, sample_weight, offset, nan_policy, unseen).score(metric)
+
+
+class Fit(Model):
     """One solution, or one per target: then every attribute has a leading target axis.
 
     `gap` bounds how far the objective is above its minimum, and `converged` says that it met
@@ -134,7 +158,7 @@ class Fit(OfFamily):
         from .baseline import estimate_baseline
 
         if not self._outcome.traits.is_survival:
-            raise ValueError(f'baseline needs a model of family="cox", not "{self.family}"')
+            raise ValueError(f'baseline needs a model of family="cox", not {self.family!r}')
         return estimate_baseline(self, X, y, sample_weight, offset)
 
     @property

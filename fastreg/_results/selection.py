@@ -58,10 +58,11 @@ class CrossValidation(Stored):
     mse, mse_mean, mse_se
         The same for the squared error of the predicted mean; None for Cox.
     held_out : (n,) or (n, K)
-        Each row's prediction at `alpha_min` by the folds that left it out; NaN if none did.
+        Each row's prediction at `alpha_min` by the folds that left it out; NaN if none did. Under
+        `nested`, it is at the alpha that the other folds choose.
     r2
-        The share of the null fit's held-out deviance that `held_out` explains. It is optimistic,
-        since alpha was chosen on the same folds.
+        The share of the null fit's held-out deviance that `held_out` explains. Unless the call was
+        `nested`, it is optimistic, since alpha was chosen on the same folds.
     l1_ratio, relax, search
         The winning combination, and a record of each one's best `alpha` and `score`.
     """
@@ -89,7 +90,7 @@ class CrossValidation(Stored):
         self.alpha_min, self.alpha_1se = self.best.alpha, self.best_1se.alpha
 
     @property
-    def family(self) -> str:
+    def family(self) -> Any:
         return self.best.family
 
     @property

@@ -8,12 +8,14 @@ from .._base.checks import as_count
 from .._base.penalties import Penalty
 from .._base.threads import schedule
 from .._base.types import MatrixLike
+from .._families.family import Family
 from .._paths.options import Options
 from .._paths.problem import pose
 from .._results.selection import CrossValidation, Stability
 from .folds import as_random, counted_rows
 from .stability import PILOTS, HalfSamples
 from .study import Study, plan_study
+from .validation import as_search
 
 _MAX_RESAMPLES = 1_000_000
 
@@ -28,7 +30,8 @@ def cv_path(
     random_state: Any = 0,
     metric: str = "deviance",
     patience: int | None = None,
-    family: str = "gaussian",
+    nested: bool = False,
+    family: str | Family = "gaussian",
     l1_ratio: Any = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -73,6 +76,10 @@ def cv_path(
     patience : int, optional
         Stop after this many alphas without a better mean deviance. Later scores are NaN. Alphas
         do not count while the fit stands still, or a column on a small scale waits to enter.
+    nested : bool
+        Predict each fold at the alpha and combination that the other folds choose without its
+        rows, so that `held_out` and `r2` are not optimistic. Nothing else changes. It needs three
+        or more folds that each train on all the others' rows, and one more path for each pair.
     l1_ratio, relax : float or sequence
         Every combination is tried on the same folds, and the result describes the best.
     """
@@ -83,7 +90,8 @@ def cv_path(
         bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     folding = cv, shuffle, groups, random_state
-    study = plan_study(X, y, options, folding, metric, patience, plural="cv_paths")
+    search = as_search(options, metric, patience, nested)
+    study = plan_study(X, y, options, folding, search, plural="cv_paths")
     return _run(study, n_jobs, progress)
 
 
@@ -97,8 +105,9 @@ def cv_paths(
     random_state: Any = 0,
     metric: str = "deviance",
     patience: int | None = None,
+    nested: bool = False,
     columns: Any = None,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: Any = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -130,7 +139,8 @@ def cv_paths(
         bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
     folding = cv, shuffle, groups, random_state
-    return _run(plan_study(X, Y, options, folding, metric, patience, columns), n_jobs, progress)
+    search = as_search(options, metric, patience, nested)
+    return _run(plan_study(X, Y, options, folding, search, columns), n_jobs, progress)
 
 
 def _run(study: Study, n_jobs: int | None, progress: bool) -> CrossValidation:
@@ -145,7 +155,7 @@ def stability_selection(
     *,
     n_resamples: int = 100,
     random_state: Any = 0,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,

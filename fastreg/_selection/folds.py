@@ -72,20 +72,39 @@ class Folds:
                 for node in range(len(level))
             ]
         self._parts, self._others = parts, lacks
+        self._levels: list[Sequence[Moments]] = []
 
     def split(self, fold: int) -> tuple[Sample, Sample]:
         """The training and the test sample."""
-        test = self.tests[fold]
         if self.trains is not None:
-            return Sample(self.trains[fold]), Sample(test)
-        train = None
-        if test is not None:
-            trains = self._is_counted.copy()
-            trains[test] = False
-            train = trains.nonzero()[0]
+            return Sample(self.trains[fold]), self.tested(fold)
+        moments = None if self.whole_moments is None else merge(self._others[fold])
+        return Sample(self.rows_without([fold]), moments), self.tested(fold)
+
+    def tested(self, fold: int) -> Sample:
+        return Sample(self.tests[fold], None if self.whole_moments is None else self._parts[fold])
+
+    def rows_without(self, folds: Sequence[int]) -> Integers | None:
+        """Those outside some folds of a partition; None if there are only moments."""
+        if self.tests[0] is None:
+            return None
+        is_left = self._is_counted.copy()
+        for fold in folds:
+            is_left[self.tests[fold]] = False
+        return is_left.nonzero()[0]
+
+    def without(self, folds: Sequence[int]) -> Sample:
+        """The sample outside some folds of a partition."""
         if self.whole_moments is None:
-            return Sample(train), Sample(test)
-        return Sample(train, merge(self._others[fold])), Sample(test, self._parts[fold])
+            return Sample(self.rows_without(folds))
+        self._levels = self._levels or merge_by_pairs(self._parts, Scheduler(1))
+        # In the tree of sums, it is made of the siblings of those folds' ancestors.
+        parts = []
+        for height, level in enumerate(self._levels):
+            nodes = {fold >> height for fold in folds}
+            siblings = sorted({node ^ 1 for node in nodes} - nodes)
+            parts += [level[node] for node in siblings if node < len(level)]
+        return Sample(self.rows_without(folds), merge(parts))
 
     def test_weights(self, weights: Floats | None) -> Floats:
         if self.whole_moments is not None:

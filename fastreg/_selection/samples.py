@@ -26,7 +26,7 @@ _SPARE_BYTES, _SHARED_BYTES = 2**25, 2**28
 _SMALL_GRAMS = 2**22  # products, up to which each fold forms its own sooner than it merges them
 _SPARSE_LINKS = 2**16  # the most rows of a sparse X whose η is kept at every alpha
 
-# Of the training rows, the test rows, and for Cox both together, unless that is the whole data.
+# Of the training rows, the test rows, and for Cox both together.
 _Designs = tuple[core.Prepared, core.Prepared, core.Prepared | None]
 
 
@@ -68,6 +68,7 @@ class Samples:
                 self.moments = folds.whole_moments
         self.whole: core.Prepared
         self._kept: dict[int, _Designs] = {}
+        self._kept_pairs: dict[tuple[int, int], list[_Designs]] = {}
         self.keeps_links, entries = False, 0
         if isinstance(data, Data):
             entries, tested = count_entries(data.X), sum(map(len, folds.tests))
@@ -85,9 +86,10 @@ class Samples:
         spare = _SPARE_BYTES if settings.has_default_grid or scheduler.threads > 1 else 0
         budget = max(_SHARED_BYTES, 4 * entries) if reuses else spare
         self.are_kept = in_step or len(folds) * each <= budget
+        self._keeps_pairs = reuses and len(folds) * (len(folds) + 1) / 2 * each <= budget
+        self._design_bytes = each
         if in_step:
-            what = f"walking {len(folds)} folds in step"
-            require_memory(len(folds) * each / 8, what, "use fewer folds, or no patience")
+            self.require_room_in_step(len(folds))
 
         def make_whole(scheduler: Scheduler) -> None:
             self.whole = shared_design(data, settings, scheduler, self._matrix, self.moments)
@@ -96,7 +98,8 @@ class Samples:
         is_small = len(folds) * each <= _SPARE_BYTES and folds.whole_moments is None
         if is_small and scheduler.threads > 1:
             first = functools.partial(make_whole, OneThread(scheduler))
-            scheduler.map(lambda k: first() if k < 0 else self._designs(k), range(-1, len(folds)))
+            tasks = range(-1, len(folds))
+            scheduler.map(lambda k: first() if k < 0 else self._make_designs(k), tasks)
         else:
             make_whole(scheduler)
 
@@ -109,10 +112,14 @@ class Samples:
         fits = values <= max(_MOMENT_VALUES, count_entries(data.X))
         return fits and wants_gram(data, settings.n_alphas * width * n_folds)
 
+    def require_room_in_step(self, n_walks: int) -> None:
+        what = f"walking {n_walks} folds in step"
+        require_memory(n_walks * self._design_bytes / 8, what, "use fewer folds, or no patience")
+
     def prepare(self, scheduler: Scheduler) -> None:
         """Make the designs that are kept, so that threads do not each make their own."""
         if self.are_kept and len(self._kept) < len(self.folds):
-            scheduler.map(self._designs, range(len(self.folds)))
+            scheduler.map(self.designs, range(len(self.folds)))
 
     def walk(
         self,
@@ -131,14 +138,11 @@ class Samples:
 
         One more task may run `beside` them. If it returns other grids, those are walked instead.
         """
-        latest = _after_null_fit(grids)
+        latest = after_null_fit(grids)
 
         def begin(fold: int, own: Floats) -> core.FoldWalk:
-            train, test, both = self._designs(fold)
-            if settings.outcome.traits.is_survival:
-                both = both or self.whole
             return core.FoldWalk(
-                train, test, both, settings, shares, metric, self.keeps_links, first, own,
+                *self.designs(fold), settings, shares, metric, self.keeps_links, first, own,
                 earlier[fold] if earlier else None, scheduler,
             )  # fmt: skip
 
@@ -149,7 +153,7 @@ class Samples:
                 walks[fold] = begin(fold, own)
                 core.walk_folds([walks[fold]], 0, scheduler)
             elif beside and (others := beside()) is not None:
-                latest = _after_null_fit(others)
+                latest = after_null_fit(others)
 
         folds = range(len(self.folds))
         if patience:
@@ -165,18 +169,40 @@ class Samples:
             scheduler.map(task, too_early)
         return [walks[fold] for fold in folds]
 
-    def _designs(self, fold: int) -> _Designs:
-        if fold in self._kept:
-            return self._kept[fold]
-        _, settings, _, _, n_targets = self.problem
+    def designs(self, fold: int) -> _Designs:
+        train, test, both = self._kept.get(fold) or self._make_designs(fold)
+        return train, test, both or (self.whole if self._is_survival else None)
+
+    def designs_without(self, pair: tuple[int, int]) -> list[_Designs]:
+        """For each of two folds, those that test it on a fit to the rows outside both."""
+        if pair in self._kept_pairs:
+            return self._kept_pairs[pair]
+        train, folds, designs = self._training_design(self.folds.without(pair)), self.folds, []
+        for fold, other in pair, pair[::-1]:
+            kept, both = self._kept.get(fold), None
+            if self._is_survival:
+                both = self._design(Sample(folds.rows_without([other])), 0)
+            designs.append((train, kept[1] if kept else self._design(folds.tested(fold), 0), both))
+        if self._keeps_pairs:
+            self._kept_pairs[pair] = designs
+        return designs
+
+    @property
+    def _is_survival(self) -> bool:
+        return self.problem.settings.outcome.traits.is_survival
+
+    def _make_designs(self, fold: int) -> _Designs:
         (train, test), both = self.folds.split(fold), None
-        if settings.outcome.traits.is_survival and self.folds.trains is not None:
+        if self._is_survival and self.folds.trains is not None:
             both = self._design(Sample(np.r_[train.rows, test.rows]), 0)
-        solves = settings.n_alphas * settings.n_vectors * n_targets
-        designs = self._design(train, solves), self._design(test, 0), both
+        designs = self._training_design(train), self._design(test, 0), both
         if self.are_kept:
             self._kept[fold] = designs
         return designs
+
+    def _training_design(self, sample: Sample) -> core.Prepared:
+        _, settings, _, _, n_targets = self.problem
+        return self._design(sample, settings.n_alphas * settings.n_vectors * n_targets)
 
     def _design(self, sample: Sample, solves: int) -> core.Prepared:
         data, settings, *_ = self.problem
@@ -186,5 +212,5 @@ class Samples:
         )  # fmt: skip
 
 
-def _after_null_fit(grids: Floats) -> Floats:
+def after_null_fit(grids: Floats) -> Floats:
     return np.concatenate([np.full((len(grids), 1), np.inf), grids], axis=1)

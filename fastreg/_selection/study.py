@@ -20,7 +20,8 @@ from .._results.paths import ElasticNetPath
 from .._results.points import FIT_FIELDS, Points
 from .._results.selection import MAXIMISED, CrossValidation
 from .folds import FoldPlan, Folds
-from .validation import Block, Search, Validation, as_search
+from .nested import require_nestable
+from .validation import Block, Search, Validation
 
 _TARGETS_PER_THREAD = 4  # with fewer, threads share each target's folds instead
 _LARGEST_TASK = 16  # targets that share no work
@@ -31,14 +32,13 @@ def plan_study(
     y: Any,
     options: Options,
     folding: tuple[Any, Any, Any, Any],
-    metric: Any,
-    patience: Any,
+    search: Search,
     columns: Any = None,
     *,
     plural: str | None = None,
 ) -> "Study":
     """`folding` is cv, shuffle, groups and random_state. `plural` is as for `pose`."""
-    search, (cv, shuffle, groups, random_state) = as_search(options, metric, patience), folding
+    cv, shuffle, groups, random_state = folding
     X, y, weights, offset, groups, cv = paired(
         {"X": X, "y" if plural else "Y": y, "sample_weight": options.sample_weight}
         | {"offset": options.offset, "groups": groups, "cv": cv},
@@ -66,6 +66,10 @@ class Study:
         else:
             self._folds = plan.folds(data)
             n_folds = len(self._folds)
+        for target in (self._doubtful() if self._folds is None else [0]) if search.nested else ():
+            folds = self._folds_of(target)
+            with self._naming(target) if self._folds is None else contextlib.nullcontext():
+                require_nestable(folds)
         shape = n_targets, n_folds, self.problem.settings.n_alphas
         n_floats = np.prod(shape, dtype=float) + n_targets * len(data.Y)
         require_memory(n_floats, f"an mse of shape {shape}", "use fewer folds or targets")
@@ -152,6 +156,8 @@ def cross_validate(
     problem: Problem, search: Search, folds: Folds, scheduler: Scheduler
 ) -> CrossValidation:
     """For one target whose folds are at hand, perhaps only as moments."""
+    if search.nested:
+        require_nestable(folds)
     blocks = Validation(problem, search, folds, scheduler, True).validate(range(1))
     return join_blocks(problem, search.metric, blocks)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import as_choice, as_count, as_number
+from .._base.checks import as_count, as_flag, as_number
 from .._base.convergence import are_suspect
 from .._base.threads import Scheduler, blocks_of, split
 from .._base.types import Booleans, Floats, Integers
@@ -23,6 +23,7 @@ from .folds import Folds
 from .grid_search import GridSearch, Tried, padded_grids
 from .grids import require_first_alphas
 from .held_out import explained, predict_held_out, total_deviance
+from .nested import Candidate, Nested
 from .samples import Samples, Scores, scores_of
 
 _BLOCK_BYTES = 2**26  # for the folds' paths of one block of targets
@@ -37,16 +38,14 @@ class Search(NamedTuple):
     shares: Floats  # the values of relax
     metric: str
     patience: int  # 0: unlimited
+    nested: bool
 
 
-def as_search(options: Options, metric: Any = "deviance", patience: Any = None) -> Search:
-    family = as_family(options.family)
-    if as_choice(metric, "metric", core.METRICS) not in family.metrics:
-        allowed = ", ".join(map(repr, family.metrics))
-        raise ValueError(f"metric must be one of {allowed} for {family}, not {metric!r}")
+def as_search(options: Options, metric: Any, patience: Any, nested: Any) -> Search:
+    as_family(options.family).require_metric(metric)
     ratios, shares = _as_shares(options.l1_ratio, "l1_ratio"), _as_shares(options.relax, "relax")
     limit = 0 if patience is None else min(as_count(patience, "patience"), 2**30)
-    return Search(ratios, np.array(shares), metric, limit)
+    return Search(ratios, np.array(shares), metric, limit, as_flag(nested, "nested"))
 
 
 def _as_shares(value: Any, name: str) -> list[float]:
@@ -157,15 +156,16 @@ class Validation:
         return min(size, int(_BLOCK_BYTES / each) + 1)
 
     def _block(self, targets: range, scheduler: Scheduler) -> Block:
-        ratios, shares, metric, _ = self.search
+        ratios, shares, metric, patience, nested = self.search
         search = np.empty((len(targets), len(ratios) * len(shares)), SEARCH)
         winner, everyone = np.zeros(len(targets), np.intp), np.arange(len(targets))
         trials = (trial for ratio in ratios for trial in self._trials(targets, ratio, scheduler))
-        missed = [np.empty(0, core.POINT)]
+        missed, candidates = [np.empty(0, core.POINT)], []
         for place, trial in enumerate(trials):
             record = search[:, place]
-            record["l1_ratio"] = ratios[place // len(shares)]
-            record["relax"] = shares[place % len(shares)]
+            record["l1_ratio"] = ratio = ratios[place // len(shares)]
+            record["relax"] = share = shares[place % len(shares)]
+            candidates += [Candidate(self._settings[ratio], share, trial.grids.copy())] * nested
             record["alpha"], record["score"] = trial.grids[everyone, trial.best], trial.best_score
             missed += [records for _, records in trial.missed]
             if not place:
@@ -175,14 +175,19 @@ class Validation:
             ).any():
                 won.adopt(trial, wins)
                 winner[wins] = place
+        deviance = won.scores.deviance[everyone, :, won.best]
+        if nested:
+            outer = Nested(self.samples, metric, patience, targets, scheduler)
+            deviance, won.kept = outer.fit(candidates)
+            missed += outer.missed
         settings = self.problem.settings
         score = won.scores.metric.copy()
         mse = score if "mse" in self.family.metrics else None
         if mse is not None and metric != "mse" and (settings.loss or metric != "deviance"):
             mse = won.scores.mse.copy()
         return Block(
-            won.grids, score, mse, *self._out_of_fold(targets, won, scheduler), search, winner,
-            settings.layout.restore(won.picks), np.concatenate(missed),
+            won.grids, score, mse, *self._out_of_fold(targets, won, deviance, scheduler), search,
+            winner, settings.layout.restore(won.picks), np.concatenate(missed),
             won.path and settings.layout.restore(won.path),
         )  # fmt: skip
 
@@ -275,7 +280,7 @@ class Validation:
 
         With `may_lengthen`, the whole data's default grids replace these.
         """
-        settings, (_, _, metric, patience) = self._settings[ratio], self.search
+        settings, (_, _, metric, patience, _) = self._settings[ratio], self.search
         wholes: list[Paths] = []
 
         def solve_whole(share: float, own: Floats | None) -> None:
@@ -340,13 +345,12 @@ class Validation:
         )  # fmt: skip
 
     def _out_of_fold(
-        self, targets: range, won: _Trial, scheduler: Scheduler
+        self, targets: range, won: _Trial, at_best: Floats, scheduler: Scheduler
     ) -> tuple[Floats | None, Floats]:
         """`held_out` and `r2`. Where no row is tested twice, the folds' deviances add up to it."""
         samples, n_folds, null = self.samples, len(self.folds), won.scores.null_deviance
         weights = self.folds.test_weights(self.problem.rows.weights if self.has_rows else None)
         weights /= weights.sum()
-        at_best = won.scores.deviance[np.arange(len(targets)), :, won.best]
         r2 = explained((at_best * weights).sum(axis=1), (null * weights).sum(axis=1))
         if not self.has_rows:
             return None, r2

@@ -10,6 +10,7 @@ from .._base.penalties import Penalty, as_penalty
 from .._base.threads import check_n_jobs, schedule
 from .._data.data import require_one_target
 from .._data.moments import Moments
+from .._families.family import Family
 from .._families.outcome import Outcome, target_names
 from .._families.table import as_family
 from .._paths.options import Options
@@ -49,7 +50,7 @@ def fit_path(
     X: Any,
     y: Any,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -72,12 +73,13 @@ def fit_path(
 ) -> ElasticNetPath:
     """`fastreg.fit_path` for chunks of rows. X, y, the weights and the offset are as for `moments`.
 
-    Squared error reads each chunk once. The binomial and Poisson families read it a few times,
-    and must get the same rows each time.
+    Squared error reads each chunk once. The other families read it a few times, and must get the
+    same rows each time.
 
     Parameters
     ----------
-    family : "gaussian", "multigaussian", "binomial" or "poisson"
+    family : str or family
+        Not "multinomial" or "cox".
     n_jobs : int, optional
         The most cores that this process uses.
     progress : bool
@@ -112,7 +114,8 @@ def cv_path(
     random_state: Any = 0,
     metric: str = "deviance",
     patience: int | None = None,
-    family: str = "gaussian",
+    nested: bool = False,
+    family: str | Family = "gaussian",
     l1_ratio: Any = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -143,6 +146,8 @@ def cv_path(
         The seed for a number of folds. The folds also depend on how X is chunked.
     metric : str
         Not "auc", which is no sum over rows; nor, for squared error, "mae".
+    nested : bool
+        Only for squared error, where it takes no further pass.
     """
     options = Options(
         family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
@@ -150,13 +155,18 @@ def cv_path(
         penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
         bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
     )  # fmt: skip
-    folding, search = as_folding(cv, random_state), as_search(options, metric, patience)
+    folding, search = as_folding(cv, random_state), as_search(options, metric, patience, nested)
     options = options._replace(l1_ratio=search.ratios[0], relax=0.0)
     chunks = _checked_chunks(X, y, options, folding.labels, n_jobs, progress)
     has_moments = as_family(family).is_squared_error
     if metric == "auc" or (metric == "mae" and has_moments):
         cause = "ranks all of a fold's rows" if metric == "auc" else "cannot be had from moments"
         raise ValueError(f'metric="{metric}" {cause}, so for chunks of rows use "deviance"')
+    if search.nested and not has_moments:
+        raise ValueError(
+            f"nested=True would need a Hessian for every pair of folds in each pass, so for chunks "
+            f"of rows it serves only squared error, not {as_family(family)}: use fastreg.cv_path"
+        )
     with schedule(n_jobs, 0, "path", False) as scheduler:
         if not has_moments:
             problem, block = validate(Passes(chunks, options, folding, scheduler), search)

@@ -21,6 +21,7 @@ from .._base.types import Floats, MatrixLike
 from .._data.data import Data
 from .._data.moments import Moments
 from .._data.targets import read_targets
+from .._families.family import Family
 from .._families.outcome import Outcome
 from .._families.table import as_family
 from .._paths.many import solve_blocks
@@ -31,7 +32,7 @@ from .._paths.settings import make_settings
 from .._results.paths import ElasticNetPaths
 from .._results.selection import CrossValidation
 from .._selection.study import Study, plan_study
-from .._selection.validation import Block
+from .._selection.validation import Block, as_search
 from ._cluster import compute, count_threads, one_thread, shared
 from ._model import by_position
 
@@ -49,7 +50,7 @@ def fit_paths(
     Y: Any,
     *,
     columns: Any = None,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -112,8 +113,9 @@ def cv_paths(
     random_state: Any = 0,
     metric: str = "deviance",
     patience: int | None = None,
+    nested: bool = False,
     columns: Any = None,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: Any = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -144,9 +146,8 @@ def cv_paths(
         X, Y, sample_weight, offset, groups, cv, compute=compute
     )
     options = options._replace(sample_weight=weights, offset=offset)
-    study = plan_study(
-        X, Y, options, (cv, shuffle, groups, random_state), metric, patience, columns
-    )
+    search = as_search(options, metric, patience, nested)
+    study = plan_study(X, Y, options, (cv, shuffle, groups, random_state), search, columns)
     options = options._replace(l1_ratio=study.search.ratios[0], relax=0.0)
     # The folds travel as they were drawn here, and each task brings its own targets.
     plan: Any = copy.copy(study)

@@ -155,7 +155,7 @@ def check_rows(
     checks = array_checks(matrix, reads_bytes)
     if matrix is X or y is None:
         return validate_data(estimator, X, y, **options, **checks)
-    validate_data(estimator, _for_names(X), skip_check_array=True)
+    validate_data(estimator, for_names(X), skip_check_array=True)
     return check_X_y(matrix, y, estimator=estimator, **options, **checks)
 
 
@@ -193,7 +193,7 @@ def _holds_floats(frame: Any) -> bool:
     return as_narwhals(frame, "X").schema.dtypes()[0].is_float()
 
 
-def _for_names(frame: Any) -> Any:
+def for_names(frame: Any) -> Any:
     return frame if hasattr(frame, "iloc") else as_narwhals(frame, "X").to_native()
 
 
@@ -222,7 +222,7 @@ def linear_predictor(estimator: Any, X: MatrixLike, inherited: Callable[[Any], A
         return _compact_predictor(estimator, X)
     if not feature_names(X) or not hasattr(estimator, "coef_"):
         return inherited(X)
-    validate_data(estimator, _for_names(X), reset=False, skip_check_array=True)
+    validate_data(estimator, for_names(X), reset=False, skip_check_array=True)
     rows = as_new_rows(X, estimator.coef_.shape[-1], fitted_names(estimator))
     return safe_sparse_dot(rows, estimator.coef_.T, dense_output=True) + estimator.intercept_
 

@@ -26,6 +26,8 @@ _PENALTY = [
 _OWN_RULES: dict[type, dict[str, list[Any]]] = {
     object: {"standardize": ["boolean"], "one_se": ["boolean"]},
     linear_model.PoissonRegressor: {"l1_ratio": [_SHARE]},
+    linear_model.GammaRegressor: {"l1_ratio": [_SHARE]},
+    linear_model.TweedieRegressor: {"l1_ratio": [_SHARE]},
     linear_model.LogisticRegression: {
         "penalty": [*_PENALTY, None],
         "C": [rules.Interval(Real, 0, None, closed="right")],
@@ -45,7 +47,7 @@ _OWN_RULES: dict[type, dict[str, list[Any]]] = {
 def check_params(estimator: Any) -> None:
     if not get_config()["skip_parameter_validation"]:
         kind: type = type(estimator)
-        allowed = estimator._parameter_constraints | _own_rules(kind)
+        allowed = getattr(estimator, "_parameter_constraints", {}) | _own_rules(kind)
         rules.validate_parameter_constraints(allowed, estimator.get_params(False), kind.__name__)
 
 
@@ -61,7 +63,7 @@ class Learned:
         raise AttributeError("this attribute is set by fit")
 
 
-class PoissonHooks:
+class LinkHooks:
     """Makes the inherited `predict` and `score` take η from `_eta(X, inherited)`."""
 
     def _linear_predictor(self: Any, X: Any) -> Any:

@@ -16,6 +16,7 @@ from fastreg.distributed import _folds, _survey
 from fastreg.distributed._chunks import Chunk
 
 from ..cluster import logged
+from ..families.test_amounts import claims
 from ..models import MORE_FAMILIES, STORAGES, mixed_model, plain_model
 
 each_family = pytest.mark.parametrize("family", ["binomial", "poisson"])
@@ -276,3 +277,37 @@ def test_nearly_dependent_columns_get_no_false_certificate(difference):
     )
     (fit,) = on_chunks(near, distributed.fit_path, alphas=[0])
     assert near.objective(fit) - least <= fit.gap + 1e-15 / difference
+
+
+@pytest.mark.slow_except("gamma-1000000000.0")
+@pytest.mark.parametrize("unit", [1e-8, 1e9])
+@pytest.mark.parametrize("family", MORE_FAMILIES)
+def test_claims_in_any_unit(family, unit):
+    model = claims(family, zeros=0.9)
+    model.y[model.y.argmax()] = 1000 * model.y.mean()
+    y, options = model.y * unit, {"family": family, "alphas": 5, "cv": np.arange(600) % 3}
+    options |= {"offset": np.linspace(-1, 1, 600), "tol": 1e-10}
+    found = distributed.cv_path(da.from_array(model.X, (300, -1)), y, **options)
+    expected = fastreg.cv_path(model.X, y, **options)
+    assert found.path.converged.all()
+    assert_allclose(found.alphas, expected.alphas, rtol=1e-6)
+    assert_allclose(found.score, expected.score, rtol=1e-3)
+    assert_allclose(found.path.coef, expected.path.coef, atol=1e-3)
+
+
+def test_nested_folds_serve_only_squared_error():
+    y, options = X[:, 0] / 4 + EVENT, {"cv": np.arange(N) % 4, "alphas": 8, "tol": 1e-12}
+    found = distributed.cv_path(chunked(X), y, nested=True, l1_ratio=[0.2, 1], **options)
+    plain, expected = (
+        fastreg.cv_path(X, y, nested=own, l1_ratio=[0.2, 1], **options) for own in (False, True)
+    )
+    assert found.r2 == pytest.approx(expected.r2, rel=1e-6) != plain.r2
+    Y = np.c_[y, X[:, 1] + y[::-1]]
+    assert_allclose(
+        *(home.cv_paths(X, Y, nested=True, **options).held_out for home in (distributed, fastreg)),
+        atol=1e-5,
+    )
+    with pytest.raises(ValueError, match=r'nested=True .* not family="binomial"'):
+        distributed.cv_path(chunked(X), EVENT, family="binomial", nested=True)
+    with pytest.raises(ValueError, match="nested=True needs 3 or more folds"):
+        distributed.cv_path(chunked(X), y, cv=2, nested=True)

@@ -53,6 +53,8 @@ def branches_on_names(text):
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Compare):
             tested += [node.left, *node.comparators]
+        elif isinstance(getattr(node, "ctx", None), ast.Store):  # MCP has a field named gamma
+            continue
         elif isinstance(node, ast.MatchValue | ast.Subscript):
             tested.append(getattr(node, "slice", node.value))
         elif isinstance(node, ast.Dict | ast.Set | ast.List | ast.Tuple):

@@ -63,7 +63,7 @@ def test_scikit_learns_checks_of_the_other_models(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", ours.__all__)
+@pytest.mark.parametrize("name", [name for name in ours.__all__ if not name.startswith("GLM")])
 def test_arguments_and_defaults_are_scikit_learns(name):
     own, expected = (inspect.signature(getattr(m, name)).parameters for m in (ours, theirs))
     for argument, parameter in expected.items():
@@ -72,7 +72,7 @@ def test_arguments_and_defaults_are_scikit_learns(name):
         if parameter.default != "deprecated":
             assert own[argument].kind == parameter.kind
     further = {"standardize", "penalty_factor", "bounds", "one_se", "n_alphas"}
-    further |= {"l1_ratio"} if name == "PoissonRegressor" else set()
+    further |= {"l1_ratio"} if name.endswith("Regressor") else set()
     assert own.keys() - expected.keys() <= further
 
 

@@ -5,6 +5,7 @@ cdef class RowLoss:
     """A sum over these rows, with their weights as given. Each line of `etas` is one η.
 
     `intercept`, `magnitude` and `is_degenerate` are those of `Loss.open`, if the weights sum to 1.
+    Squared error has no `name`, and only `scores`.
     """
 
     cdef Pool pool
@@ -19,14 +20,15 @@ cdef class RowLoss:
 
     def __init__(self, str name, double parameter, y, weights, Py_ssize_t K):
         cdef Py_ssize_t n = len(y)
-        self.borrowed = y, weights = np.require(y, float, "CA"), np.require(weights, float, "CA")
+        self.borrowed = y, weights = np.require(y, float, "FA"), np.require(weights, float, "CA")
         self.loss, self.residual = loss_named(name), doubles(&self.pool, (4 * n + 1) * K)
         self.n = self.d.n = self.rows.n = n
         self.d.K, self.rows.K, self.d.pool = K, K, &self.pool
         self.d.y = self.rows.y = <double*> data(y)
         self.d.weights = self.rows.weights = <double*> data(weights)
         self.d.parameter, self.d.unit, self.rows.mean = parameter, 1, self.residual + n * K
-        self.is_degenerate = self.loss.open(&self.d, self.residual)
+        self.residual[0] = 0
+        self.is_degenerate = self.loss != NULL and self.loss.open(&self.d, self.residual)
         self.intercept, self.magnitude, self.unit = self.residual[0], self.d.magnitude, self.d.unit
 
     def __dealloc__(self):
@@ -37,13 +39,17 @@ cdef class RowLoss:
         cdef const double[:, ::1] eta = np.require(etas, float, "CA")
         cdef double[:, ::1] out = np.empty((3, len(etas)))
         cdef Metric kind = METRICS.index(metric)
+        cdef Link link = self.loss.link if self.loss else IDENTITY
         cdef Py_ssize_t t
         with nogil:
-            if kind == AUC:
+            if kind == AUC or kind == CONCORDANCE:
                 list_pairs(&self.rows, kind, &self.pool)
             for t in range(eta.shape[0]):
-                out[0, t] = 2 * self.loss.evaluate(&self.d, &eta[t, 0], self.residual)
-                score_eta(&self.rows, self.loss.link, kind, &eta[t, 0], &out[0, t], out.shape[1])
+                if self.loss:
+                    out[0, t] = 2 * self.loss.evaluate(&self.d, &eta[t, 0], self.residual)
+                else:
+                    out[0, t] = mean_error(&self.rows, IDENTITY, &eta[t, 0], True)
+                score_eta(&self.rows, link, kind, &eta[t, 0], &out[0, t], out.shape[1])
         return out.base
 
     def curvatures(self, double[:, ::1] etas):

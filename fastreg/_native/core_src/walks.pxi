@@ -32,6 +32,8 @@ cdef struct Fold:
     Target* target
     Sample test, fitted, both  # the last two for Cox
     const Fold* earlier
+    Fold* follower  # which scores these fits on its own test rows,
+    const Fold* leader  # and so solves nothing
     Solution start
     double* blended
     double* gains  # by point: the share of the null fit's training deviance that it explains
@@ -95,6 +97,10 @@ cdef class FoldWalk:
         release(&self.fold.fits[1].pool)
         publish_counts(&self.fold.host)
 
+    def lead(self, FoldWalk follower):
+        """Let a walk of the same training rows and grids score these fits. Neither can `pick`."""
+        self.fold.follower, follower.fold.leader = &follower.fold, &self.fold
+
     def missed(self):
         """The fits that call for a warning, each with its target; or None."""
         if not self.fold.n_missed:
@@ -144,13 +150,17 @@ cdef class FoldWalk:
         return picked
 
 
-def walk_folds(list walks, Py_ssize_t patience, scheduler):
-    """Solve walks on the same grids. With `patience` they keep step, on the scheduler's threads."""
+def walk_folds(list walks, Py_ssize_t patience, scheduler, Py_ssize_t n_panels=1):
+    """Solve walks on the same grids. With `patience` they keep step, on the scheduler's threads.
+
+    They may be several panels of equal size, one after another, each with a patience of its own.
+    """
     cdef FoldWalk walk = walks[0]
     cdef Py_ssize_t t, k, length, count = walk.count, n_folds = len(walks)
-    cdef Run run = Run(scheduler, scheduler.threads if n_folds > 1 else 1)
+    cdef Run run = Run(scheduler, scheduler.threads if patience and n_folds > 1 else 1)
     cdef Fold** folds = <Fold**> allocate(&run.pool, n_folds * sizeof(Fold*))
-    cdef Waiting* waiting = <Waiting*> allocate(&run.pool, walk.fold.n_shares * sizeof(Waiting))
+    cdef Py_ssize_t n_waiting = n_panels * walk.fold.n_shares
+    cdef Waiting* waiting = <Waiting*> allocate(&run.pool, n_waiting * sizeof(Waiting))
     for k in range(n_folds):
         folds[k] = &(<FoldWalk> walks[k]).fold
     cdef Stage stage = Stage(folds=folds, n_folds=n_folds, t=0, start=0, stop=0)
@@ -163,7 +173,7 @@ def walk_folds(list walks, Py_ssize_t patience, scheduler):
                 continue
             stage.t, stage.start, stage.stop = t, 0, length
             if patience:
-                walk_patiently(&stage, length, patience, waiting, &run.host)
+                walk_patiently(&stage, length, n_panels, patience, waiting, &run.host)
             else:
                 walk_stage(&stage, &run.host)
             folds[0].host.finished += n_folds
@@ -204,19 +214,23 @@ cdef walk_on_threads(const Stage* stage, scheduler):
     scheduler.map(advance, range(stage.n_folds))
 
 
-cdef int walk_patiently(Stage* stage, Py_ssize_t length, Py_ssize_t patience, Waiting* waiting,
-                        Host* host) except -1 nogil:
+cdef int walk_patiently(Stage* stage, Py_ssize_t length, Py_ssize_t n_panels, Py_ssize_t patience,
+                        Waiting* waiting, Host* host) except -1 nogil:
     """Each stage goes to the first point at which the walk could end, so none is solved in vain."""
     cdef Py_ssize_t i, r, ahead = patience + 2, n_shares = stage.folds[0].n_shares
-    for r in range(n_shares):
+    cdef Stage panel
+    for r in range(n_panels * n_shares):
         waiting[r] = Waiting(best=INFINITY, since=0, release=INFINITY)
     while ahead and stage.start < length:
         stage.stop = min(stage.start + ahead, length)
         walk_stage(stage, host)
         ahead = 0
-        for r in range(n_shares):
+        for r in range(n_panels * n_shares):
+            panel = stage[0]
+            panel.n_folds //= n_panels
+            panel.folds += r // n_shares * panel.n_folds
             for i in range(max(stage.start, 1), stage.stop):
-                judge_point(stage, r, i, patience, waiting + r)
+                judge_point(&panel, r % n_shares, i, patience, waiting + r)
             if waiting[r].since < patience:
                 ahead = min(ahead or patience, patience - waiting[r].since)
         stage.start = stage.stop
@@ -235,11 +249,12 @@ cdef int judge_point(const Stage* stage, Py_ssize_t r, Py_ssize_t i, Py_ssize_t 
         scores = scores_of(f, stage.t, r) + i
         if waiting.since == patience:  # only another share still walks
             scores[0] = scores[f.width] = scores[2 * f.width] = NAN
-        deviance, gain, earlier = deviance + scores[0], gain + f.gains[i], earlier + f.gains[i - 1]
+        deviance += scores[0]
+        gain, earlier = gain + fitter(f).gains[i], earlier + fitter(f).gains[i - 1]
     cdef bint moves = is_moving(gain / n, earlier / n, stage.folds[0].train.design.weighting.count)
     # A stage ends where patience can, so the solvers stand at this alpha.
     for k in range(n if runs_out(waiting, patience, alpha, deviance, moves) else 0):
-        released = release_alpha(stage.folds[k].solver, alpha, False)
+        released = release_alpha(fitter(stage.folds[k]).solver, alpha, False)
         if released < INFINITY:
             waiting.since, waiting.release = 0, released
             break
@@ -276,6 +291,10 @@ def count_walked(alphas, deviances, gains, double n_rows, Py_ssize_t patience, r
     return len(alphas)
 
 
+cdef inline const Fold* fitter(const Fold* f) noexcept nogil:
+    return f.leader if f.leader else f
+
+
 cdef inline double* scores_of(const Fold* f, Py_ssize_t t, Py_ssize_t r) noexcept nogil:
     return f.scores + (t * f.n_shares + r) * 3 * f.width
 
@@ -298,9 +317,10 @@ cdef int open_fold(Fold* f, Py_ssize_t n_targets) except -1 nogil:
     cdef Py_ssize_t i
     for i in range(n_targets * f.n_shares * 3 * f.width):
         f.scores[i] = NAN
-    f.gains = doubles(&f.pool, f.width)
-    f.target = open_targets(f.train, &f.pool)
-    f.solver = open_solver(f.train.solved, &f.options, &f.pool, &f.host)
+    if not f.leader:
+        f.gains = doubles(&f.pool, f.width)
+        f.target = open_targets(f.train, &f.pool)
+        f.solver = open_solver(f.train.solved, &f.options, &f.pool, &f.host)
     open_sample(&f.test, f.test.dataset, &f.options, f.by_link, &f.pool, &f.host)
     if f.both.dataset:
         open_sample(&f.both, f.both.dataset, &f.options, True, &f.pool, &f.host)
@@ -316,6 +336,12 @@ cdef int begin_fold(Fold* f, Py_ssize_t t) except -1 nogil:
     select_target(f.target, f.train, f.first + t)
     begin_path(f.solver, f.target, grid, count_numbers(grid, f.width),
                &f.start if f.start.count else NULL)
+    if f.follower:
+        start_samples(f.follower, t)
+    return start_samples(f, t)
+
+
+cdef int start_samples(Fold* f, Py_ssize_t t) except -1 nogil:
     start_sample(&f.test, f.first + t)
     if f.both.dataset:
         start_sample(&f.both, f.first + t)
@@ -331,11 +357,13 @@ cdef int advance_fold(Fold* f, const Stage* stage) except -1 nogil:
     cdef Mark end
     cdef Solution solutions[2]
     cdef const Point* point
+    if f.leader:
+        return 0
     if not stage.start:
         begin_fold(f, t)
     for i in range(stage.start, stage.stop):
         for v in range(f.n_fits):
-            if f.links:
+            if f.links or f.follower:  # then no point is wanted again
                 move_end(f.fits + v, f.starts[2 * t + v])
             marks[v] = end_of(f.fits + v)
         advance_path(f.solver, f.fits)
@@ -356,8 +384,8 @@ cdef int advance_fold(Fold* f, const Stage* stage) except -1 nogil:
         for v in range(f.n_fits):
             solutions[v] = solution_at(f.fits + v, marks[v], f.train.n_vectors)
         score_point(f, solutions, t, i)
-        for v in range(3 * f.n_shares if solver.has_run_off(f.solver) else 0):
-            scores_of(f, t, 0)[v * f.width + i] = NAN
+        if f.follower:
+            score_point(f.follower, solutions, t, i)
     return 0
 
 
@@ -380,6 +408,8 @@ cdef int score_point(Fold* f, const Solution* solutions, Py_ssize_t t,
         else:
             scores[0] = scores[f.width] = scores[2 * f.width] = relaxed_error(f, solutions,
                                                                               f.shares[r])
+        if solver.has_run_off(fitter(f).solver):
+            scores[0] = scores[f.width] = scores[2 * f.width] = NAN
     return 0
 
 

@@ -17,7 +17,7 @@ cdef void measure(Solver* s) noexcept nogil:
     cdef double l1_level = s.l1_level, l2_level = s.l2_level
     cdef double loss = s.residual.ops.square(s.residual) / 2
     cdef Summary terms = penalty_now(s).summarise(s)
-    cdef double noise = correlation_noise(s, loss)
+    cdef double noise = correlation_noise(s, loss), curvature = min(s.hessian.scale, 1)
     # The largest t that keeps z finite, and the largest that keeps it zero where it is unbounded.
     cdef double t_finite = 1, t_zero = 1
     cdef double penalties = terms.height, scale = s.null.y_norm, violation = 0, l1, g, slope
@@ -50,7 +50,7 @@ cdef void measure(Solver* s) noexcept nogil:
     out.support, out.entering = support + terms.hidden_support, entering
     out.terms = support + entering
     out.rounding = DBL_EPSILON * (scale * scale if s.residual == &s.by_gram
-                                  else out.objective + DBL_EPSILON * scale * scale)
+                                  else out.objective + DBL_EPSILON * scale * scale * curvature)
     out.gap = out.closable = INFINITY
     try_scale(s, &terms, clean, t_finite)
     if t_zero < t_finite:

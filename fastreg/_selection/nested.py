@@ -1,0 +1,135 @@
+"""Nested cross-validation (Stone 1974): each fold is predicted at the other folds' own choice.
+
+Those score each other with fits that leave out two folds, and each such fit serves both.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._base.checks import require_memory
+from .._base.threads import Scheduler
+from .._base.types import Floats, Integers
+from .._native import core
+from .._paths.settings import Settings
+from .._results.selection import as_loss, choose_alphas
+from .folds import Folds
+from .samples import Samples, after_null_fit
+
+
+class Candidate(NamedTuple):
+    """One combination of l1_ratio and relax, with each target's grid."""
+
+    settings: Settings
+    share: float
+    grids: Floats
+
+
+class OuterFits(NamedTuple):
+    deviance: Floats  # held out, by target and fold
+    picks: list[Floats]  # by fold, as `FoldWalk.pick` gives them
+
+
+def require_nestable(folds: Folds) -> None:
+    if folds.trains is not None:
+        raise ValueError(
+            "nested=True needs folds that each train on all the others' rows, which those of cv do "
+            "not: give a number of folds, or a label for each row"
+        )
+    if len(folds) < 3:
+        raise ValueError(f"nested=True needs 3 or more folds, but cv gives {len(folds)}")
+
+
+class Nested:
+    """For one block of targets. `missed` gathers the records of fits that call for a warning."""
+
+    def __init__(
+        self, samples: Samples, metric: str, patience: int, targets: range, scheduler: Scheduler
+    ) -> None:
+        self.samples, self.metric, self.patience = samples, metric, patience
+        self.targets, self.scheduler, self.n_folds = targets, scheduler, len(samples.folds)
+        self.missed: list[NDArray[Any]] = []
+
+    def fit(self, candidates: Sequence[Candidate]) -> OuterFits:
+        choices = []
+        for alike in _alike(candidates):
+            for scores in self._inner_scores(alike):
+                places, _, best = choose_alphas(scores, self.metric)
+                choices.append((places, as_loss(best, self.metric)))
+        places, losses = map(np.array, zip(*choices, strict=True))  # (candidates, targets, folds)
+        is_chosen = losses.argmin(axis=0) == np.arange(len(candidates))[:, None, None]
+        ends = np.where(is_chosen, places + 1, 0)
+        self.scheduler.expect(len(self.targets) * self.n_folds)
+        deviances, picks = zip(
+            *self.scheduler.map(
+                lambda fold: self._outer_fit(fold, candidates, ends[..., fold]), range(self.n_folds)
+            ),
+            strict=True,
+        )
+        return OuterFits(np.column_stack(deviances), list(picks))
+
+    def _inner_scores(self, alike: list[Candidate]) -> Floats:
+        """The metric by candidate, target, outer fold, inner fold and alpha."""
+        (settings, _, grids), n = alike[0], self.n_folds
+        shares, grids = np.array([own.share for own in alike]), after_null_fit(grids)
+        n_floats = (4 * len(shares) * grids.size + 200) * n * n
+        require_memory(n_floats, f"nested=True with {n:,} folds", "use fewer folds")
+        self.scheduler.expect(len(grids) * n * (n - 1))
+        walks: dict[tuple[int, int], core.FoldWalk] = {}  # by outer and inner fold
+
+        def begin(pair: tuple[int, int]) -> list[core.FoldWalk]:
+            one, other = (
+                core.FoldWalk(
+                    *designs, settings, shares, self.metric, False, self.targets.start, grids, None,
+                    self.scheduler,
+                )
+                for designs in self.samples.designs_without(pair)
+            )  # fmt: skip
+            one.lead(other)
+            walks[pair[::-1]], walks[pair] = one, other
+            return [one, other]
+
+        pairs = list(itertools.combinations(range(n), 2))
+        if self.patience:
+            self.samples.require_room_in_step(len(pairs))
+            self.scheduler.map(begin, pairs)
+            core.walk_folds([walks[key] for key in sorted(walks)], self.patience, self.scheduler, n)
+        else:
+            self.scheduler.map(lambda pair: core.walk_folds(begin(pair), 0, self.scheduler), pairs)
+        ordered = [walks[key] for key in sorted(walks)]
+        self.missed += [own[1] for walk in ordered if (own := walk.missed())]
+        scores = np.array([walk.scores[..., ::2, 1:] for walk in ordered])
+        deviance, metric = scores.reshape(n, n - 1, *scores.shape[1:]).transpose(4, 3, 2, 0, 1, 5)
+        return np.where(np.isnan(deviance).any(axis=-2, keepdims=True), np.nan, metric)
+
+    def _outer_fit(
+        self, fold: int, candidates: Sequence[Candidate], ends: Integers
+    ) -> tuple[Floats, Floats]:
+        """Walk each target's chosen grid, as far as `ends` has it; the other candidates have 0."""
+        deviance, picks = np.empty(len(self.targets)), []
+        designs, first = self.samples.designs(fold), self.targets.start
+        for (settings, share, grids), end in zip(candidates, ends, strict=True):
+            if not end.any():
+                continue
+            grids = np.where(np.arange(end.max()) < end[:, None], grids[:, : end.max()], np.nan)
+            walk = core.FoldWalk(
+                *designs, settings, np.array([share]), "deviance", self.samples.keeps_links, first,
+                after_null_fit(grids), None, self.scheduler,
+            )  # fmt: skip
+            core.walk_folds([walk], 0, self.scheduler)
+            # Under a penalty that is not convex, the path may have ended before.
+            curves = walk.scores[:, 0, 0]
+            places = np.where(np.isnan(curves), -1, np.arange(curves.shape[1])).max(axis=1)
+            deviance[end > 0] = curves[end > 0, places[end > 0]]
+            picks.append(walk.pick(places, share))
+            self.missed += [own[1]] if (own := walk.missed()) else []
+        return deviance, np.sum(picks, axis=0)
+
+
+def _alike(candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The runs that differ only in relax, and so can share their walks."""
+    runs = itertools.groupby(candidates, lambda own: (own.settings.l1_ratio, own.grids.tobytes()))
+    return [list(run) for _, run in runs]
