@@ -26,6 +26,8 @@ class Candidate(NamedTuple):
     settings: Settings
     share: float
     grids: Floats
+    walks: list[core.FoldWalk]  # of the plain cross-validation
+    deviance: Floats  # theirs by target, fold and alpha; NaN where they hold no fit
 
 
 class OuterFits(NamedTuple):
@@ -62,7 +64,6 @@ class Nested:
         places, losses = map(np.array, zip(*choices, strict=True))  # (candidates, targets, folds)
         is_chosen = losses.argmin(axis=0) == np.arange(len(candidates))[:, None, None]
         ends = np.where(is_chosen, places + 1, 0)
-        self.scheduler.expect(len(self.targets) * self.n_folds)
         deviances, picks = zip(
             *self.scheduler.map(
                 lambda fold: self._outer_fit(fold, candidates, ends[..., fold]), range(self.n_folds)
@@ -73,7 +74,7 @@ class Nested:
 
     def _inner_scores(self, alike: list[Candidate]) -> Floats:
         """The metric by candidate, target, outer fold, inner fold and alpha."""
-        (settings, _, grids), n = alike[0], self.n_folds
+        (settings, _, grids, *_), n = alike[0], self.n_folds
         shares, grids = np.array([own.share for own in alike]), after_null_fit(grids)
         n_floats = (4 * len(shares) * grids.size + 200) * n * n
         require_memory(n_floats, f"nested=True with {n:,} folds", "use fewer folds")
@@ -108,25 +109,36 @@ class Nested:
     def _outer_fit(
         self, fold: int, candidates: Sequence[Candidate], ends: Integers
     ) -> tuple[Floats, Floats]:
-        """Walk each target's chosen grid, as far as `ends` has it; the other candidates have 0."""
+        """`ends` counts a target's alphas up to the chosen one; 0 for the other candidates."""
         deviance, picks = np.empty(len(self.targets)), []
-        designs, first = self.samples.designs(fold), self.targets.start
-        for (settings, share, grids), end in zip(candidates, ends, strict=True):
-            if not end.any():
-                continue
-            grids = np.where(np.arange(end.max()) < end[:, None], grids[:, : end.max()], np.nan)
-            walk = core.FoldWalk(
-                *designs, settings, np.array([share]), "deviance", self.samples.keeps_links, first,
-                after_null_fit(grids), None, self.scheduler,
-            )  # fmt: skip
-            core.walk_folds([walk], 0, self.scheduler)
-            # Under a penalty that is not convex, the path may have ended before.
-            curves = walk.scores[:, 0, 0]
-            places = np.where(np.isnan(curves), -1, np.arange(curves.shape[1])).max(axis=1)
-            deviance[end > 0] = curves[end > 0, places[end > 0]]
-            picks.append(walk.pick(places, share))
-            self.missed += [own[1]] if (own := walk.missed()) else []
+        for candidate, end in zip(candidates, ends, strict=True):
+            chosen = np.flatnonzero(end)
+            deviance[chosen] = candidate.deviance[chosen, fold, end[chosen] - 1]
+            is_new = (end > 0) & np.isnan(deviance)
+            places = np.where((end > 0) & ~is_new, end, -1)
+            picks.append(candidate.walks[fold].pick(places, candidate.share))
+            if is_new.any():
+                found, pick = self._walk_again(fold, candidate, end * is_new)
+                deviance[is_new] = found[is_new]
+                picks.append(pick)
         return deviance, np.sum(picks, axis=0)
+
+    def _walk_again(self, fold: int, candidate: Candidate, ends: Integers) -> tuple[Floats, Floats]:
+        """Where the grid was redone, or the plain cross-validation's patience ran out sooner."""
+        settings, share, grids, *_ = candidate
+        grids = np.where(np.arange(ends.max()) < ends[:, None], grids[:, : ends.max()], np.nan)
+        self.scheduler.expect(np.count_nonzero(ends))
+        walk = core.FoldWalk(
+            *self.samples.designs(fold), settings, np.array([share]), "deviance",
+            self.samples.keeps_links, self.targets.start, after_null_fit(grids), None,
+            self.scheduler,
+        )  # fmt: skip
+        core.walk_folds([walk], 0, self.scheduler)
+        self.missed += [own[1]] if (own := walk.missed()) else []
+        # Under a penalty that is not convex, the path may have ended before.
+        curves = walk.scores[:, 0, 0]
+        places = np.where(np.isnan(curves), -1, np.arange(curves.shape[1])).max(axis=1)
+        return curves[np.arange(len(curves)), places], walk.pick(places, share)
 
 
 def _alike(candidates: Sequence[Candidate]) -> list[list[Candidate]]:

@@ -83,11 +83,17 @@ class _Trial:
     kept: list[Floats]  # what each fold's walk gave at `best`, and then perhaps at the null fit
     path: Points | None
     missed: list[tuple[Integers, NDArray[Any]]]  # records, with their targets
+    walks: list[core.FoldWalk]  # kept only for nested folds,
+    is_walked: Booleans  # and good for the targets whose grids were not redone
 
     @property
     def finished(self) -> Booleans:
         """Whether patience lasted to the grid's end."""
         return ~np.isnan(self.scores.deviance[:, 0, -1])
+
+    def candidate(self, settings: Settings, share: float) -> Candidate:
+        deviance = np.where(self.is_walked[:, None, None], self.scores.deviance, np.nan)
+        return Candidate(settings, share, self.grids.copy(), self.walks, deviance)
 
     def adopt(self, other: "_Trial", chosen: Booleans) -> None:
         for name in "grids", "best", "best_score", "r2_at_ends":
@@ -165,7 +171,8 @@ class Validation:
             record = search[:, place]
             record["l1_ratio"] = ratio = ratios[place // len(shares)]
             record["relax"] = share = shares[place % len(shares)]
-            candidates += [Candidate(self._settings[ratio], share, trial.grids.copy())] * nested
+            if nested:
+                candidates.append(trial.candidate(self._settings[ratio], share))
             record["alpha"], record["score"] = trial.grids[everyone, trial.best], trial.best_score
             missed += [records for _, records in trial.missed]
             if not place:
@@ -263,6 +270,7 @@ class Validation:
             (again,), _ = self._try(targets, first.l1_ratio, shares, grids, scheduler)
             redone = ~np.isnan(grids[:, 0])
             trial.adopt(again, redone)
+            trial.is_walked = ~redone
             kept = [(own[~redone[own]], records[~redone[own]]) for own, records in trial.missed]
             trial.missed = kept + again.missed
 
@@ -342,6 +350,7 @@ class Validation:
         return _Trial(
             grids, scores, best, best_score, records["r2"][places[:, 2:]],
             points.take(places[:, :2].ravel()), kept, points if self.keeps_path else None, missed,
+            walks if self.search.nested else [], is_tried,
         )  # fmt: skip
 
     def _out_of_fold(

@@ -61,6 +61,19 @@ def test_each_fold_gets_its_own_combination_and_patience(family, patience, seed)
     assert_nested(model, 5, 20, l1_ratio=[0.3, 1], relax=[0, 0.5], patience=patience)
 
 
+def test_a_default_grid_that_was_lengthened():
+    model, labels = plain_model("gaussian", 120, 20, l1_ratio=0.5), np.arange(120) % 4
+    model.y *= 1e6
+    result = model.call(cv_path, cv=labels, alphas=30, nested=True, **TIGHT)
+    assert result.alphas[-1] < 1e-5 * result.alphas[0]
+    assert_allclose(result.held_out, double_loop(model, labels, result.alphas), atol=10)
+
+
+def test_a_fold_may_need_an_alpha_beyond_the_calls_patience():
+    for seed in range(12):
+        assert_nested(plain_model("gaussian", 40, 30, seed), alphas=15, patience=1)
+
+
 @pytest.mark.parametrize("n_folds", [3, 5, 7, 8])
 def test_folds_that_are_solved_on_moments(n_folds):
     model = plain_model("gaussian", 2100, 30, feature_groups=np.arange(30) // 2)
@@ -133,4 +146,4 @@ def test_folds_that_cannot_be_nested_are_refused():
 
 def test_progress_counts_every_path(capsys):
     plain_model("gaussian").call(cv_path, cv=3, alphas=[0.5, 0.1], nested=True, progress=True)
-    assert "13/13" in capsys.readouterr().err
+    assert "10/10" in capsys.readouterr().err
