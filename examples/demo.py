@@ -63,12 +63,15 @@ outcomes = {
     "multinomial": random.gumbel(2 * signal).argmax(axis=1),
     "cox": fastreg.Survival(random.exponential(np.exp(-eta)), event=random.random(300) < 0.8),
     "multigaussian": random.normal(signal),
+    "gamma": random.gamma(2, np.exp(eta / 2)),
+    fastreg.Tweedie(1.5): random.gamma(random.poisson(np.exp(eta / 2))),
+    fastreg.NegativeBinomial(2): random.poisson(random.gamma(2, np.exp(eta / 2))),
 }
 print("\nEvery family, where only columns 0, 1 and 2 of 50 matter")
 for family, y in outcomes.items():
     fit = fastreg.cv_path(X, y, family=family, cv=5, patience=10).best_1se
     chosen = np.flatnonzero(np.atleast_2d(fit.coef).any(axis=0))
-    print(f"  {family:14} gap {fit.gap:.1e}, columns {chosen}")
+    print(f"  {family!s:28} gap {fit.gap:.1e}, columns {chosen}")
 
 path = fastreg.fit_path(diabetes.data, diabetes.target)
 path.feature_names = tuple(diabetes.feature_names)

@@ -40,8 +40,9 @@ def analyse(bed, covariates, expression, places):
     G = fastreg.Genotypes.open(bed, covariates)
     columns = places + covariates.shape[1]  # covariates come first, and are in every window
     windows = [slice(max(column - WINDOW, 0), column + WINDOW) for column in columns]
+    folds = {"cv": 5, "patience": 10, "nested": True}  # so that r2 is not optimistic
     return fastreg.cv_paths(
-        G, expression, columns=windows, l1_ratio=0.5, nan_policy="omit", cv=5, patience=10
+        G, expression, columns=windows, l1_ratio=0.5, nan_policy="omit", **folds
     )
 
 
