@@ -59,8 +59,10 @@ wheel-check: build
 	rm -rf dist build/wheel-check
 	$(PY) -m build > /dev/null
 	$(PYTHON) -m venv build/wheel-check
-	build/wheel-check/bin/python -m pip install --quiet "$$(ls dist/*.whl)[plot]"
+	build/wheel-check/bin/python -m pip install --quiet "$$(ls dist/*.whl)[plot]" Cython setuptools
 	cd build/wheel-check && bin/python -I ../../examples/demo.py
+	cd build/wheel-check && cp ../../examples/cython/* . && bin/cythonize -qi refits.pyx && \
+	    bin/python run_refits.py
 
 clean:
 	rm -rf build dist fastreg/_native/*.so $(BUILT)

@@ -36,5 +36,6 @@ from ._ridge.uncertainty import Posterior as Posterior
 from ._selection.api import cv_path as cv_path
 from ._selection.api import cv_paths as cv_paths
 from ._selection.api import stability_selection as stability_selection
+from ._solver import Solver as Solver
 
 __version__: str

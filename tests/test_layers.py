@@ -27,6 +27,7 @@ OWNERS = {
     "group_momentum": ("methods/group_momentum",),
     "group_newton": ("methods/group_newton",),
     "garrote": ("methods/garrote",),
+    "support_guess": ("methods/support",),
     "choice": ("path/choice",),
     "relaxation": ("path/relax",),
     "walk": ("path/driver",),

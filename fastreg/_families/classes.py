@@ -24,6 +24,7 @@ _ONE_CLASS = "has only one class"
 class Binomial(Family):
     name = loss = "binomial"
     link, has_classes = LOGIT, True
+    y_range = 0.0, 1.0
 
     def read(self, y: Any, name: str, counted: Booleans | None) -> Reading:
         if type(y) is np.ndarray and y.dtype.kind in "iuf" and not ((y < 0) | (y > 1)).any():

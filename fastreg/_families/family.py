@@ -1,5 +1,6 @@
 """What a family is: how it reads y, which of the core's losses it minimises, and its traits."""
 
+import math
 from typing import Any
 
 from .._base.checks import as_floats
@@ -16,6 +17,7 @@ class Family:
     name: str
     loss: str | None = None  # the name that it registered in the core
     link = IDENTITY
+    y_range = -math.inf, math.inf  # of y as numbers, with both ends
     has_classes = False  # y holds labels
     has_vectors = False  # there is a coefficient vector for each class or task
     has_exposure = False  # an offset of -inf leaves a row out

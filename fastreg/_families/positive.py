@@ -1,5 +1,6 @@
 """The families of counts and amounts, whose mean is exp η."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,10 @@ class NonNegative(Family):
     def has_exposure(self) -> bool:  # type: ignore[override]
         """Whether y may be 0, as it must be in a row without exposure."""
         return self.loss != Gamma.loss
+
+    @property
+    def y_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return 0.0 if self.has_exposure else math.ulp(0), math.inf
 
     def read(self, y: Any, name: str, counted: Booleans | None) -> Reading:
         Y = as_floats(y, name)

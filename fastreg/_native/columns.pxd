@@ -49,6 +49,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 # The host: the core's one link to Python
 
 cdef enum Counter:
+    TINY_TARGETS, RESUMED,
     SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES, REFACTORISATIONS, GRAM_MATRICES,
     COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, SHUFFLED_SWEEPS,
     BLOCK_SWEEPS, N_COUNTERS
@@ -86,6 +87,7 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 # Levers
 
 cdef enum Lever:
+    SIDE_BY_SIDE, RESUMING,
     WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION, STALE_FACTOR, CONJUGATE,
     DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM, LANES, STAGES,
     BLOCK_MOMENTUM
@@ -159,6 +161,42 @@ cdef extern from "simd/simd.h" nogil:
         Py_ssize_t apart
         double momentum, energy, along, worst, norms
 
+    ctypedef struct Guesser:
+        float* gram
+        double* norm
+        double* inverse
+        double* reach
+        double* l1
+        double* l2
+        double* lower
+        double* upper
+        Py_ssize_t p
+
+    enum: TINY_SIDE, TINY_LANES
+
+    ctypedef struct TinyColumn:
+        double norm, centre, l1, l2, lower, upper
+
+    ctypedef struct Tiny:
+        Py_ssize_t n, p, heaviest
+        const Py_ssize_t* rows
+        const double* weights
+        const double* columns
+        const double* gram
+        const TinyColumn* each
+        double inverse_trace, tol
+        bint has_intercept, has_unpenalised, has_far_bounds
+
+    ctypedef struct Targets:
+        const char* y
+        Py_ssize_t stride, count
+        const double* alpha
+        double* coef
+        double* intercept
+        double* gap
+        char* converged
+        int64_t* n_iter
+
     ctypedef struct Kernels:
         const char* name
         double dot(const double* a, const double* b, Py_ssize_t n) nogil
@@ -191,6 +229,11 @@ cdef extern from "simd/simd.h" nogil:
                             double* triangle) nogil
         void drop_row(double* triangle, Py_ssize_t k, Py_ssize_t row, double* carried,
                       double* work) nogil
+        void solve_tiny(const Tiny* tiny, const Targets* targets, Py_ssize_t first) nogil
+        bint guess_support(const Guesser* g, const double* xy, double y_norm, double l1_level,
+                           double l2_level, int steps, int least, double* w) nogil
+        void slide(double* gram, double kept, const double* added, const double* removed,
+                   Py_ssize_t p) nogil
         double extent(const double* x, const double* next, Py_ssize_t n, double* square) nogil
         double quantise(const double* x, const double* next, double scale, Py_ssize_t n,
                         int8_t* codes) nogil

@@ -11,6 +11,10 @@ _Start: TypeAlias = tuple[Integers, Floats]
 costs: Any
 margins: Any
 ABSENT_PROBABILITY: float
+MOST_TINY_COLUMNS: int
+REFUSALS: dict[int, tuple[type[BaseException], str]]
+W_FORM: str
+Y_FORM: str
 METRICS: tuple[str, ...]
 POINT: np.dtype[Any]
 
@@ -52,6 +56,75 @@ class Prepared:
     def squares_and_variances(self) -> Floats: ...
     def l1_max(self, settings: _Settings) -> float: ...
     def gap(self, settings: _Settings, start: _Start, alpha: float) -> float: ...
+
+class Embedded:
+    address: int
+    def __init__(
+        self,
+        design: Prepared,
+        settings: _Settings,
+        X: Any,
+        Y: Floats,
+        offsets: Floats | None,
+        weights: Floats | None,
+        limits: Floats,
+        shift: Floats | None,
+        omits: bool,
+    ) -> None: ...
+    def capsule(self) -> Any: ...
+    def solve(self, y: Any, alpha: float, w: Any) -> tuple[float, bool]: ...
+    def fit(
+        self, y: Floats, alpha: float, start: Floats | None
+    ) -> tuple[NDArray[Any], NDArray[np.int32], Floats]: ...
+
+class Window:
+    def __init__(
+        self,
+        settings: _Settings,
+        X: Floats,
+        y: Floats,
+        weights: Floats,
+        length: int,
+        forget: float,
+        scheduler: Scheduler,
+    ) -> None: ...
+    def roll(
+        self,
+        wanted: NDArray[np.bool_],
+        counts: Integers,
+        horizon: int,
+        coef: Floats,
+        prediction: Floats,
+        records: NDArray[Any],
+    ) -> None: ...
+
+def solve_targets(
+    design: Prepared,
+    settings: _Settings,
+    targets: range,
+    alphas: Floats,
+    starts: Any,
+    scheduler: Scheduler,
+) -> _Points: ...
+def solve_gapped_targets(
+    X: Any,
+    Y: Floats,
+    offsets: Floats | None,
+    weights: Floats | None,
+    settings: _Settings,
+    targets: range,
+    alphas: Floats,
+    starts: Any,
+    scheduler: Scheduler,
+) -> _Points: ...
+def solve_side_by_side(
+    design: Prepared,
+    settings: _Settings,
+    Y: Floats,
+    alphas: Floats,
+    fields: tuple[NDArray[Any], ...],
+    scheduler: Scheduler,
+) -> None: ...
 
 class RowLoss:
     n: int

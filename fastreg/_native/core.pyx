@@ -40,6 +40,9 @@ include "core_src/walks.pxi"
 include "core_src/summaries.pxi"
 include "core_src/knots.pxi"
 include "core_src/one_row.pxi"
+include "core_src/targets.pxi"
+include "core_src/embedded.pxi"
+include "core_src/rolling.pxi"
 
 costs = types.SimpleNamespace(
     BLAS_WORK=BLAS_WORK, THREADED_ENTRIES=THREADED_ENTRIES,

@@ -55,6 +55,15 @@ cdef enum:
     DEFERRED_GRAM = 900  # columns, from which it pays to see first whether the support stays small,
     LONE_DEFERRED_GRAM = 100  # and for a single alpha
 
+# Many small problems
+cdef double SLIDING_COLUMNS = 4  # for each row of a window: with more, its Gram matrix does not pay
+cdef enum:
+    RESUMED_COLUMNS = 96  # of a Gram matrix: from a good start, no more are worth screening
+    GUESSED_COLUMNS = 16  # at least, for steps in single precision to guess a new support,
+    MANY_ENTERING = 3  # and columns that would enter it
+    GUESSING_STEPS = 20
+cdef double MOST_GUESSED_CURVATURE = 12  # of the correlations: beyond it, those steps are too short
+
 # The working set
 cdef double LEAP = 0.7  # alpha falling below this share of the last makes it a poor guess
 cdef double ROUGH_GAP = 0.03  # while columns wait outside, its gap need only fall to this share

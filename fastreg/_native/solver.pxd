@@ -1,7 +1,7 @@
 # The interface of `solver`: paths, gaps and held-out errors for one target at a time.
 from libc.stdint cimport int64_t
 
-from .columns cimport Design, Host, Pool, Target
+from .columns cimport Design, Host, Pool, Target, Targets
 from .losses cimport Loss
 
 
@@ -95,6 +95,18 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil
 cdef bint has_run_off(const Solver* s) noexcept nogil
 cdef double release_alpha(Solver* s, double alpha, bint any_scale) except -1 nogil
 cdef int relax_point(Solver* s, Output* path, double share, Output* out) except -1 nogil
+
+# What a solver may keep from its last solve: nothing; or its working set, on the same columns or
+# on ones whose Gram matrix has changed.
+cdef enum Kept:
+    NOTHING, SAME_COLUMNS, NEW_COLUMNS
+
+
+# One alpha for one y after another, or for many at once.
+cdef int resume(Solver* s, Target* target, const Solution* start, double alpha, Kept kept,
+                Output* out) except -1 nogil
+cdef int solve_side_by_side(Solver* s, const Targets* targets,
+                            Py_ssize_t row_stride) except -1 nogil
 
 # On held-out rows, after `start_target`.
 cdef int start_target(Solver* s, Target* target) except -1 nogil

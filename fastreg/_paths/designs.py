@@ -18,6 +18,7 @@ from .settings import Settings
 # A file-backed X may be larger than memory, and its shadow too.
 _SMALL_SHADOW_BYTES = 2**27
 _SHADOWS_SHARE = 1 / 3  # of the memory, for all those that are held at once
+_WIDE_GRAM, _WIDE_GRAM_SHARE = 512, 8  # columns in all, and for each row
 _THREADED_MERGE = 2**17  # fewer values are added in less time than a thread takes to wake
 
 
@@ -42,6 +43,13 @@ def wants_gram(data: Data, solves: int) -> bool:
         return False  # the core forms the Gram matrix of its dense copy sooner
     entries = min(data.X.nnz, n * p - 1) if is_sparse(data.X) else n * p
     return not data.outcome.loss and core.prefers_gram(n, p, entries, solves)
+
+
+def repays_wide_gram(data: Data, n_targets: int) -> bool:
+    """Whether many targets repay the Gram matrix of a small X with more columns than rows."""
+    n, p = data.X.shape
+    is_small = n < p <= min(_WIDE_GRAM_SHARE * n, _WIDE_GRAM, n_targets)
+    return is_small and not (data.outcome.loss or is_sparse(data.X))
 
 
 def make_design(

@@ -56,7 +56,7 @@ def pose(
     """Check the data and the options against each other.
 
     A function of one target names as `plural` what to call for several. One `alpha`, already
-    checked, stands in for `alphas`.
+    checked, stands in for `alphas`, and serves several targets too.
     """
     if plural and _is_plain(X, y, options):  # which spares a small fit a fifth of its time
         n_rows, n_features = X.shape
@@ -78,7 +78,7 @@ def pose(
         outcome = data.outcome
     n_rows, n_features, n_columns = shape_of(data)
     n_targets = n_columns // outcome.y_width
-    if plural:
+    if plural and (alpha is None or n_targets == 1 or not outcome.traits.has_target_axis):
         require_one_target(n_targets, plural, outcome.traits.has_classes)
         if outcome.target_names and not outcome.n_vectors:
             outcome = outcome._replace(target_names=None)

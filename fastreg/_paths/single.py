@@ -132,7 +132,7 @@ def fit_path(
 def fit(
     X: MatrixLike,
     y: Any = None,
-    alpha: float | None = None,
+    alpha: Any = None,
     *,
     family: str = "gaussian",
     l1_ratio: float = 1.0,
@@ -151,7 +151,11 @@ def fit(
     max_iter: int = 100_000,
     n_jobs: int | None = None,
 ) -> Fit:
-    """Fit the elastic net at one penalty, which is required. The options are `fit_path`'s."""
+    """Fit the elastic net at one penalty, which is required. The options are `fit_path`'s.
+
+    A y of shape (n, T), for T ≥ 2, gives a `Fit` with a target axis, in the families that
+    `fit_paths` takes. `alpha` may then have a value, and `coef_init` a row, for each target.
+    """
     options = Options.__new__(  # as in `fit_path`
         Options,
         family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
@@ -159,7 +163,15 @@ def fit(
         penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
         bounds=bounds, relax=relax, tol=tol, max_iter=max_iter,
     )  # fmt: skip
-    problem = pose(X, y, options, plural="fit_paths", alpha=as_number(alpha, "alpha"))
+    is_number = type(alpha) is float or not np.iterable(alpha)
+    number = as_number(alpha, "alpha") if is_number else 0.0
+    problem = pose(X, y, options, plural="fit_paths", alpha=number)
+    if problem.n_targets > 1:
+        from .targets import fit_targets
+
+        return fit_targets(problem, y, alpha, coef_init, n_jobs)
+    if not is_number:
+        raise TypeError(f"alpha must be a real number for one target, not {type(alpha).__name__}")
     point = solve_problem(problem, coef_init, n_jobs, False)
     problem.warn([point.records])
     return point_fit(point, problem.n_features, problem.names, problem.settings.outcome)

@@ -254,3 +254,11 @@ def point_fit(point: Points, n_features: int, names: Names, outcome: Outcome = G
             np.array([intercept]) if point.intercepts is None else point.intercepts[0].copy()
         )
     return Fit(coef, intercept, alpha, gap, converged, n_iter, names, outcome)
+
+
+def targets_fit(points: Points, n_features: int, names: Names, outcome: Outcome) -> Fit:
+    """The `Fit` of a point for each target."""
+    fields = "intercept", "alpha", "gap", "converged", "n_iter"
+    intercept, alpha, gap, converged, n_iter = (points.records[field].copy() for field in fields)
+    coef = points.sparse_coef(n_features)
+    return Fit(coef, intercept, alpha, gap, converged, n_iter, names, outcome)

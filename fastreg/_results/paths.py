@@ -15,7 +15,7 @@ from .._base.pickling import register
 from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
 from .._families.outcome import GAUSSIAN, Outcome
-from .fits import Fit, Model, OfFamily, point_fit
+from .fits import Fit, Model, OfFamily, point_fit, targets_fit
 from .points import Paths, Points, field_of, padded_alphas, points_arrays
 from .predictions import predict
 from .tables import (
@@ -249,6 +249,29 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
         missed = np.flatnonzero(~field_of(self._blocks, "converged"))
         converged[np.searchsorted(np.cumsum(self.lengths), missed, "right")] = False
         return converged
+
+    def point(self, index: int) -> Fit:
+        """Point `index` of every path, as one `Fit` with a target axis; -1 is each one's last."""
+        checked_index(index, int(self.lengths.min()))
+        names, first = self._names[0], self._outcomes[0]
+        if first.n_vectors:
+            raise ValueError(f"point cannot join paths of {first.traits}: use paths[b][index]")
+        if (
+            np.ptp(self._n_features)
+            or any(own != names for own in self._names)
+            or any(own.has_offset != first.has_offset for own in self._outcomes)
+            or (len(self._outcomes) > 1 and any(own.markers for own in self._outcomes))
+            or (first.classes is not None and self.classes is None)
+        ):
+            raise ValueError(
+                "point needs paths with the same columns, classes and use of an offset: "
+                "use paths[b][index] for each"
+            )
+        taken = [
+            points.take(np.cumsum(lengths) + index - (lengths if index >= 0 else 0))
+            for points, lengths in self._blocks
+        ]
+        return targets_fit(Points.join(taken), int(self._n_features[0]), names, self._outcome)
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import math
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._base.checks import as_count, as_flag, as_floats, as_number, require_memory
-from .._base.labels import text_names
-from .._base.matrices import is_sparse
-from .._base.pairing import first_index, paired
+from .._base.checks import as_count, as_flag, as_number
 from .._base.pickling import Pickled
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats, MatrixLike, Names
-from .._data.data import check_data, require_one_target
 from .._results.tables import feature_table
-from ._checks import as_forget, require_weighable
+from ._checks import as_forget
 from ._cholesky import in_place, inlined, inner, span, update
 from ._summary import (
     OFFSET,
@@ -36,6 +31,7 @@ from ._summary import (
     rows_per_call,
     solve,
 )
+from ._windows import as_windows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -89,32 +85,13 @@ def rolling_ridge(
     `nan_policy="omit"` gives weight 0 to the rows whose y is missing. A window is fitted if it has
     `min_periods` rows whose `sample_weight` is positive; by default, if it is full and has one.
     """
-    window = 0 if window is None else as_count(window, "window")
     alpha, forget = as_number(alpha, "alpha"), as_forget(forget)
     centre, progress = as_flag(fit_intercept, "fit_intercept"), as_flag(progress, "progress")
     horizon = as_count(horizon, "horizon", 0)
-    if min_periods is not None:
-        min_periods = as_count(min_periods, "min_periods", 1, window or sys.maxsize)
-    X, y, sample_weight = paired({"X": X, "y": y, "sample_weight": sample_weight})
-    index = first_index(X, y)
-    y, missing = _fill_missing(y, nan_policy)
-    data = check_data(X, y, sample_weight)
-    require_one_target(data.Y.shape[1], "one call for each")
-    n, p = data.X.shape
-    require_memory((n + p) * p, f"a rolling fit of X's {n} rows and {p} columns", "use fewer")
-    data.require_finite()
-    require_weighable(data)
-    X = np.ascontiguousarray(data.X.toarray() if is_sparse(data.X) else data.X, np.float64)
-    y = np.array(data.Y[:, 0])
-    weights = np.ones(n) if data.weights is None else data.weights.copy()
-    weights[missing] = 0.0
-
-    counts = np.cumsum(weights > 0, dtype=np.int64)
-    if 0 < window < n:
-        counts[window:] -= counts[:-window].copy()
-    wanted = counts >= (min_periods or 1)
-    if min_periods is None:
-        wanted[: max(window - 1, 0)] = False
+    X, y, weights, window, counts, wanted, names, index = as_windows(
+        X, y, window, sample_weight, min_periods, nan_policy
+    )
+    n, p = X.shape
     coef, intercept, prediction = np.empty((n, p)), np.full(n, np.nan), np.full(n, np.nan)
     coef[~wanted] = np.nan
 
@@ -137,18 +114,7 @@ def rolling_ridge(
                 _record(X, stats, now, *outputs)
             scheduler.poll(now + 1 - shown)
             shown = now + 1
-    return RollingRidge(coef, intercept, prediction, text_names(data.feature_names), index)
-
-
-def _fill_missing(y: Any, nan_policy: Any) -> tuple[Any, Any]:
-    """y with zeros for the missing values that may be omitted, and their rows."""
-    if not isinstance(nan_policy, str) or nan_policy not in ("raise", "omit"):
-        raise ValueError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}')
-    if nan_policy == "raise" or y is None:
-        return y, []
-    values = as_floats(y, "y")
-    missing = np.isnan(values)
-    return np.where(missing, 0.0, values), np.flatnonzero(missing)
+    return RollingRidge(coef, intercept, prediction, names, index)
 
 
 @in_place

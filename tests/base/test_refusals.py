@@ -119,9 +119,7 @@ def test_bad_data(case):
             call(*data)
 
 
-@pytest.mark.parametrize(
-    ("name", "plural"), [("fit_path", "fit_paths"), ("fit", "fit_paths"), ("cv_path", "cv_paths")]
-)
+@pytest.mark.parametrize(("name", "plural"), [("fit_path", "fit_paths"), ("cv_path", "cv_paths")])
 def test_several_targets_are_pointed_to_the_plural(name, plural):
     with pytest.raises(ValueError, match=f"y has 3 columns.*{plural}"):
         CALLS[name](X, X)

@@ -32,7 +32,6 @@ STRUCTURED = np.zeros(80, [("event", bool), ("time", float)])
         ("binomial", [], {}, "X has 80 rows, but y has 0"),
         ("binomial", 1, {}, "y must"),
         ("binomial", sparse.csr_array(BITS[:, None]), {}, "y must"),
-        ("binomial", np.c_[BITS, BITS], {}, "use fit_paths"),
         ("binomial", BITS, {"offset": -np.inf * ONES}, "offset .*inf"),
         ("poisson", 0 * ONES, {}, "y is all zeros"),
         ("poisson", COUNTS - 1, {}, "must not be negative"),
@@ -58,6 +57,11 @@ STRUCTURED = np.zeros(80, [("event", bool), ("time", float)])
 def test_one_problem(family, y, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fastreg.fit(X, y, 0.1, family=family, **options)
+
+
+def test_a_path_of_two_binomial_columns():
+    with pytest.raises(ValueError, match=r"use fit_paths\. For counts"):
+        fastreg.fit_path(X, np.c_[BITS, BITS], family="binomial")
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -4,6 +4,8 @@ cimport cython
 
 COUNTERS = {
     "sweeps": SWEEPS,
+    "targets side by side": TINY_TARGETS,
+    "solves resumed": RESUMED,
     "newton steps": NEWTON_STEPS,
     "conjugate gradient steps": CG_STEPS,
     "dual steps": DUAL_STEPS,

@@ -4,6 +4,8 @@ import contextlib
 
 LEVERS = {
     "warm start": WARM_START,
+    "side by side": SIDE_BY_SIDE,
+    "resuming": RESUMING,
     "working set": WORKING_SET,
     "skipping": SKIPPING,
     "shadow": SHADOW,

@@ -116,6 +116,38 @@ typedef struct {
     double norms;                   /* the sum of the penalised blocks' radii */
 } BlockSweep;
 
+typedef struct { /* scaled products, and by column its norm, 1 / that, and that times a step */
+    float gram[SMALL_SIDE * SMALL_SIDE];
+    double norm[SMALL_SIDE], inverse[SMALL_SIDE], reach[SMALL_SIDE];
+    double l1[SMALL_SIDE], l2[SMALL_SIDE], lower[SMALL_SIDE], upper[SMALL_SIDE];
+    ptrdiff_t p;
+} Guesser;
+
+#define TINY_SIDE 24
+#define TINY_LANES 32
+
+typedef struct { /* l1 and l2 are at alpha = 1 */
+    double norm, centre, l1, l2, lower, upper;
+} TinyColumn;
+
+typedef struct { /* what the targets of `solve_tiny` share */
+    ptrdiff_t n, p, heaviest;
+    const ptrdiff_t *rows; /* where each lies in y, in bytes */
+    const double *weights, *columns, *gram;
+    const TinyColumn *each;
+    double inverse_trace, tol;
+    int has_intercept, has_unpenalised, has_far_bounds;
+} Tiny;
+
+typedef struct { /* the columns of Y, `stride` bytes apart, and their results */
+    const char *y;
+    ptrdiff_t stride, count;
+    const double *alpha;
+    double *coef, *intercept, *gap;
+    char *converged;
+    int64_t *n_iter;
+} Targets;
+
 /* Each entry is described where it is defined, in the headers that table.h includes. */
 typedef struct {
     const char *name;
@@ -146,6 +178,11 @@ typedef struct {
     void (*backward)(const double *triangle, ptrdiff_t k, double *x);
     void (*small_cholesky)(const double *gram, const double *shifts, ptrdiff_t k, double *triangle);
     void (*drop_row)(double *triangle, ptrdiff_t k, ptrdiff_t row, double *carried, double *work);
+    void (*solve_tiny)(const Tiny *tiny, const Targets *targets, ptrdiff_t first);
+    int (*guess_support)(const Guesser *g, const double *xy, double y_norm, double l1_level,
+                         double l2_level, int steps, int least, double *w);
+    void (*slide)(double *gram, double kept, const double *added, const double *removed,
+                  ptrdiff_t p);
     double (*extent)(const double *x, const double *next, ptrdiff_t n, double *square);
     double (*quantise)(const double *x, const double *next, double scale, ptrdiff_t n,
                        int8_t *codes);

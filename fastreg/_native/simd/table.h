@@ -12,6 +12,9 @@
 #include "shadow.h"
 #include "sparse.h"
 #include "triangle.h"
+#include "sliding.h"
+#include "support.h"
+#include "tiny.h"
 
 INLINE float splat_single(float x) { return x; }
 INLINE float load_single(const float *from) { return *from; }
@@ -48,6 +51,9 @@ const Kernels TABLE = {
     .backward = backward,
     .small_cholesky = small_cholesky,
     .drop_row = drop_row,
+    .solve_tiny = solve_tiny,
+    .guess_support = guess_support,
+    .slide = slide,
     .extent = extent,
     .quantise = quantise,
     .round_words = round_words,

@@ -280,11 +280,30 @@ cdef bint has_too_many_features(const Solver* s) noexcept nogil:
 
 cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 nogil:
     """Move to the caller's coefficients, unless they are worse than the null fit."""
+    cdef double at_null = s.alpha, first_scale = s.null.first_scale
+    if not take_over(s, start, alpha):
+        return 0
+    measure(s)
+    if is_concave(s) and s.certificate.objective < INFINITY:
+        return 0  # the start chooses among the optima
+    if not s.certificate.objective <= s.null.objective:
+        fit_null(s, s.target)
+        s.alpha = at_null
+    elif s.options.l1_ratio and is_wide(s):  # a start from a far larger alpha needs stages too
+        s.alpha = min(l1_max_inside(s) / s.options.l1_ratio, at_null)
+        s.alpha = s.alpha if alpha < LEAP * STAGE * s.alpha else alpha
+        s.null.first_scale = first_scale
+    return 0
+
+
+cdef int take_over(Solver* s, const Solution* start, double alpha) except -1 nogil:
+    """Move to the feasible part of a start, unless it is zero or far away."""
     cdef Py_ssize_t i, count = 0
-    cdef double w, rounding_scale = 0, at_null = s.alpha
+    cdef double w, rounding_scale = 0
     cdef int j
-    cdef int* columns = integers(s.pool, start.count)
-    cdef double* values = doubles(s.pool, start.count)
+    cdef double* values = s.screen.scores
+    reserve(s.pool, &s.feasible_columns, s.design.p * sizeof(int))
+    cdef int* columns = s.feasible_columns
     for i in range(start.count):
         j = start.columns[i]
         w = min(max(start.values[i], lower_bound(s, j)), upper_bound(s, j))
@@ -293,21 +312,11 @@ cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 no
             rounding_scale += fabs(w) * sqrt(s.design.weighting.square[j])
             count += 1
     if not count or rounding_scale > FARTHEST_START * s.certificate.rounding_scale:
-        return 0
+        return False
     cdef Solution feasible = Solution(columns=columns, values=values, count=count, intercepts=NULL)
     load(s, &feasible)
     set_alpha(s, alpha)
-    measure(s)
-    if is_concave(s) and s.certificate.objective < INFINITY:
-        return 0  # the start chooses among the optima
-    if not s.certificate.objective <= s.null.objective:
-        fit_null(s, s.target)
-        s.alpha = at_null
-    elif s.options.l1_ratio and is_wide(s):  # a start from a far larger alpha needs stages too
-        w = s.null.first_scale
-        s.alpha, s.null.first_scale = min(l1_max_inside(s) / s.options.l1_ratio, at_null), w
-        s.alpha = s.alpha if alpha < LEAP * STAGE * s.alpha else alpha
-    return 0
+    return True
 
 
 cdef double gap_of(Solver* s, Target* target, const Solution* coef, double alpha) except -1 nogil:

@@ -7,6 +7,8 @@ cdef double NOISE_MARGIN = 64
 # Added to a factor's diagonal, and the pivot of a dependent column, over the column's squared norm.
 cdef double DAMPING = 1e-12
 cdef double DEPENDENT = 1e-9
+# The trace of the inverse correlations, up to which a Gram matrix is factored without damping.
+cdef double MOST_TINY_CONDITION = 1e6
 # Stands in for a loss's curvature where that has underflowed.
 cdef double LEAST_CURVATURE = 1e-200
 # A Newton step leaves the correlations that its equations say, to within this share of the step.

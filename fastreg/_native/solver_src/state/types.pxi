@@ -256,6 +256,7 @@ cdef struct Solver:
     Inferred inferred
     Entries room  # behind `no_entries`
     double* recentred  # scratch for `recentre`
+    int* feasible_columns  # and for `take_over`
 
     # Each of these is defined by its owner, and only the owner looks inside.
     Groups* groups  # NULL without them
@@ -272,6 +273,7 @@ cdef struct Solver:
     GroupNewton* group_newton
     Garrote* garrote
     TermNewton* term_newton
+    Support* support_guess  # NULL until it is needed
     Choice* choice
     Guess* guess
     Relaxation* relaxation

@@ -1,27 +1,35 @@
 """Small operations on vectors."""
 
 
-cdef inline double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
-    """np.sort(values)[-k], by Hoare's quickselect, which reorders them."""
-    cdef Py_ssize_t low = 0, high = count - 1, left, right
-    cdef double middle
-    k -= 1
-    while low < high:
-        middle, left, right = values[k], low, high
-        while left <= right:
-            while values[left] > middle:
-                left += 1
-            while values[right] < middle:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left += 1
-                right -= 1
-        if right < k:
-            low = left
-        if k < left:
-            high = right
-    return values[k]
+cdef double kth_largest(double* values, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
+    """np.sort(values)[-k], by quickselect, which reorders them."""
+    cdef Py_ssize_t above, tied
+    cdef double a, b, middle
+    while count > 1:
+        a, b = values[0], values[count - 1]
+        middle = max(min(a, b), min(max(a, b), values[count // 2]))
+        above = bring_forward(values, count, middle, False)
+        if k <= above:
+            count = above
+            continue
+        tied = above + bring_forward(values + above, count - above, middle, True)
+        if k <= tied:
+            return middle
+        values, count, k = values + tied, count - tied, k - tied
+    return values[0]
+
+
+cdef inline Py_ssize_t bring_forward(double* values, Py_ssize_t count, double level,
+                                     bint with_ties) noexcept nogil:
+    """Put first those above a level, and count them. A branch here could not be predicted."""
+    cdef Py_ssize_t i, found = 0
+    cdef double value
+    for i in range(count):
+        value = values[i]
+        values[i] = values[found]
+        values[found] = value
+        found += not value < level if with_ties else value > level
+    return found
 
 
 cdef inline double sum_of(const double* x, Py_ssize_t n) noexcept nogil:
