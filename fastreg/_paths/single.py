@@ -10,6 +10,7 @@ from .._base.penalties import Penalty
 from .._base.threads import Scheduler, blas_limit, check_n_jobs, count_threads
 from .._base.types import MatrixLike
 from .._data.moments import Moments
+from .._families.family import Family
 from .._native import core
 from .._results.fits import Fit, point_fit
 from .._results.paths import ElasticNetPath
@@ -23,7 +24,7 @@ def fit_path(
     X: MatrixLike,
     y: Any = None,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     alphas: Any = 100,
     eps: float | None = None,
@@ -60,8 +61,9 @@ def fit_path(
         in either order, and so are `Genotypes`.
     y : array-like, (n,)
         Left out when X is a `Moments`.
-    family : str
-        "gaussian"; "binomial", for two labels or proportions; "poisson", for counts;
+    family : str or family
+        "gaussian"; "binomial", for two labels or proportions; "poisson" or
+        `NegativeBinomial(theta)`, for counts; "gamma" or `Tweedie(power)`, for amounts;
         "multinomial", for labels; "cox", for a `Survival`; or "multigaussian", for a y of shape
         (n, K) whose tasks share their columns.
     l1_ratio : float
@@ -134,7 +136,7 @@ def fit(
     y: Any = None,
     alpha: Any = None,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     fit_intercept: bool = True,
     standardize: bool = False,
@@ -181,7 +183,7 @@ def alpha_max(
     X: MatrixLike,
     y: Any = None,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     fit_intercept: bool = True,
     standardize: bool = False,
@@ -213,7 +215,7 @@ def duality_gap(
     coef: Any,
     alpha: float,
     *,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     l1_ratio: float = 1.0,
     fit_intercept: bool = True,
     standardize: bool = False,

@@ -69,8 +69,15 @@ class OfFamily(Stored):
         return super()._header() | describe([self._outcome])
 
 
-class Model(OfFamily):
-    """What has a `predict` of its own."""
+class Scored:
+    """Gives `score` to what has an `_outcome` and predicts."""
+
+    @property
+    def _has_targets(self) -> bool:
+        return False
+
+    def _links(self: Any, X: MatrixLike, offset: float | None, unseen: str) -> Any:
+        return self.predict(X, offset=offset, kind="link", unseen=unseen)
 
     def score(
         self,
@@ -92,7 +99,7 @@ class Model(OfFamily):
         return predicted(self, X, y, sample_weight, offset, nan_policy, unseen).score(metric)
 
 
-class Fit(Model):
+class Fit(OfFamily, Scored):
     """One solution, or one per target: then every attribute has a leading target axis.
 
     `gap` bounds how far the objective is above its minimum, and `converged` says that it met

@@ -15,7 +15,7 @@ from .._base.pickling import register
 from .._base.stored import labels_entry
 from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
 from .._families.outcome import GAUSSIAN, Outcome
-from .fits import Fit, Model, OfFamily, point_fit, targets_fit
+from .fits import Fit, OfFamily, Scored, point_fit, targets_fit
 from .points import Paths, Points, field_of, padded_alphas, points_arrays
 from .predictions import predict
 from .tables import (
@@ -38,7 +38,7 @@ def _per_alpha(field: str) -> Any:
     return cached_property(lambda path: path._points.records[field].copy())
 
 
-class ElasticNetPath(Model):
+class ElasticNetPath(OfFamily, Scored):
     """The solutions along a falling grid of penalties; `path[i]` is the `Fit` at `alphas[i]`.
 
     With K classes or tasks, `coef` is (L, K, p), `intercept` (L, K) and `sparse_coef` (L, K·p).

@@ -46,16 +46,16 @@ class Predicted(NamedTuple):
 def predicted(
     model: Any, X: MatrixLike, y: Any, sample_weight: Any, offset: Any, nan_policy: Any, unseen: Any
 ) -> Predicted:
-    """`model` is a `Fit` or a path."""
+    """`model` is `Scored`."""
     fitted: Outcome = model._outcome
     omits = as_choice(nan_policy, "nan_policy", ("raise", "omit")) == "omit"
     given = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
     X, y, sample_weight, offset = paired(given, omits=omits)
     if is_one_row(X):
         raise ValueError("X must be 2-D to be scored, with a row for each value of y")
-    eta = model.predict(X, offset=None if offset is None else 0.0, kind="link", unseen=unseen)
+    eta = model._links(X, None if offset is None else 0.0, unseen)
     n_rows, shape = len(eta), eta.shape[1 + bool(fitted.n_vectors) :]
-    width = fitted.n_vectors or (eta.shape[1] if getattr(model, "_has_targets", False) else 1)
+    width = fitted.n_vectors or (eta.shape[1] if model._has_targets else 1)
     eta = eta.reshape(n_rows, width, int(np.prod(eta.shape[1:])) // width)
     weights = as_weights(sample_weight, n_rows)
     weights = np.ones(n_rows) if weights is None else weights / weights.max()

@@ -15,7 +15,8 @@ from .._base.one_row import as_one_row, is_one_row
 from .._base.pickling import Pickled, register
 from .._base.threads import blas_limit
 from .._base.types import Floats, MatrixLike
-from .._results.fits import Fit
+from .._families.outcome import Outcome
+from .._results.fits import Fit, Scored
 from .._results.predictions import new_predictions
 from .._results.tables import checked_index, feature_table, printed_rows
 from . import spectrum, tall, wide
@@ -34,7 +35,7 @@ register(expand=wide._expand, expand_parts=wide._expand_parts, times_blocks=wide
 register(gram_rounding=tall._gram_rounding)
 
 
-class SpectralPath(Fixed, Pickled):
+class SpectralPath(Fixed, Pickled, Scored):
     """Fits that weigh the same components differently. Several targets add a leading axis."""
 
     def __init__(self, standard: Standard, decomposition: Decomposition) -> None:
@@ -74,6 +75,17 @@ class SpectralPath(Fixed, Pickled):
         coef, intercept = self.coef.reshape(-1, len(standard.scales)), self.intercept.ravel()
         flat = new_predictions(X, coef, intercept, standard.feature_names, standard.markers, unseen)
         return flat.reshape(len(flat), *self.intercept.shape)
+
+    def _links(self, X: MatrixLike, offset: float | None, unseen: str) -> Floats:
+        return self.predict(X, unseen=unseen)
+
+    @property
+    def _outcome(self) -> Outcome:
+        return Outcome(target_names=self._standard.target_names)
+
+    @property
+    def _has_targets(self) -> bool:
+        return not self._standard.one_target
 
     def _own(self, per_target: Any) -> Any:
         """Without the target axis, if the caller's y had none."""

@@ -127,7 +127,7 @@ class Nested:
         """Where the grid was redone, or the plain cross-validation's patience ran out sooner."""
         settings, share, grids, *_ = candidate
         grids = np.where(np.arange(ends.max()) < ends[:, None], grids[:, : ends.max()], np.nan)
-        self.scheduler.expect(np.count_nonzero(ends))
+        self.scheduler.expect(int(np.count_nonzero(ends)))
         walk = core.FoldWalk(
             *self.samples.designs(fold), settings, np.array([share]), "deviance",
             self.samples.keeps_links, self.targets.start, after_null_fit(grids), None,

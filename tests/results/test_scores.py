@@ -77,6 +77,16 @@ def test_targets_and_tasks_are_matched_by_name():
     assert_allclose(ridge.score(X, model.y, metric="mae"), abs(ridge.predict(X) - model.y).mean(0))
 
 
+@pytest.mark.parametrize("function", [fastreg.ridge_path, fastreg.pcr_path])
+def test_ridge_and_component_paths_have_a_score_for_each_point(function):
+    model = plain_model("multigaussian")
+    X, Y = model.X, pd.DataFrame(model.y, columns=list("uvw"))
+    several, one = function(X, Y), function(X, Y.v)
+    expected = ((several.predict(X) - model.y[:, :, None]) ** 2).mean(axis=0)
+    assert_allclose(several.score(X, Y[["w", "u", "v"]]), expected)
+    assert_allclose(one.score(X, Y.v + 3, offset=3), expected[1])
+
+
 def test_factors_and_rows_without_exposure():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=60), "kind": pd.Categorical(list("abc") * 20)})
