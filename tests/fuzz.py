@@ -1,7 +1,8 @@
 """Fuzz the solver's certificates: `python -m tests.fuzz START STOP` runs those seeds.
 
 A seed is one problem, solved tightly and then in some rougher way. Every point of every run bounds
-the optimum at every alpha, so no point may be further above the best of them than its gap.
+the optimum at every alpha, so no point may be further above the best of them than its gap. Under
+MCP and SCAD, each point is judged by its own tangent.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from fastreg._native.columns import LEVERS, without
 
 from . import models
 from .genotypes import imputed
+from .penalised import concave_slope
 
 FAULTS = ["false gaps", "false convergence", "not finite", "out of bounds", "depends on n_jobs"]
 EPSILON = np.finfo(float).eps
@@ -62,6 +64,7 @@ class Case(models.Model):
     """A model that is never changed, so that its oracle can keep what it works out."""
 
     counts: object = None  # X as whole numbers, with -1 for a missing genotype
+    shape: object = None  # the option `penalty`
 
     shares = functools.cached_property(models.Model.shares.fget)
     targets = functools.cached_property(models.Model.targets.fget)
@@ -75,6 +78,7 @@ class Case(models.Model):
     def call(self, function, storage, y=None, **options):
         names = [field.name for field in dataclasses.fields(models.Model)]
         own = {name: getattr(self, name) for name in names if name not in ("X", "y", "storage")}
+        own["penalty"] = self.shape
         return function(self.stored(storage), self.y if y is None else y, **own | options)
 
     @functools.cached_property
@@ -105,11 +109,23 @@ class Case(models.Model):
         logs = log_sum_exp(eta.T + log_counts) - log_saturated
         return weights @ logs - self.shares @ (self.targets * eta)[:, 0]
 
-    def penalty(self, coef):
-        owners, factors = self.term_table
-        squares = np.bincount(owners, ((coef * self.scales) ** 2).ravel())
-        factors, squares = factors[squares > 0], squares[squares > 0]
-        return factors @ (self.l1_ratio * np.sqrt(squares) + (1 - self.l1_ratio) * squares / 2)
+    def term_norms(self, coef):
+        return np.sqrt(np.bincount(self.term_table[0], ((coef * self.scales) ** 2).ravel()))
+
+    def penalty(self, coef, at=None):
+        """Over alpha. For MCP and SCAD it is the tangent `at` a point, or else at 0."""
+        (owners, factors), norms = self.term_table, self.term_norms(coef)
+        sizes = norms
+        if isinstance(self.shape, fastreg.SparseGroup):
+            columns = np.unique(np.c_[owners, np.arange(len(owners)) % self.X.shape[1]], axis=0)
+            sums = np.bincount(owners, abs(coef * self.scales).ravel())
+            sums /= np.sqrt(np.bincount(columns[:, 0]))
+            sizes = (1 - self.shape.l1_share) * norms + self.shape.l1_share * sums
+        elif self.shape and at and at.alpha * self.l1_ratio:
+            pairs = zip(self.term_norms(at.coef), at.alpha * self.l1_ratio * factors, strict=True)
+            sizes = norms * [concave_slope(self.shape, *pair) / (pair[1] or 1) for pair in pairs]
+        terms = self.l1_ratio * sizes + (1 - self.l1_ratio) * norms**2 / 2
+        return factors[norms > 0] @ terms[norms > 0]
 
     def rounding(self, point):
         """Of the objective, from that of the coefficients returned and of the oracle's own sums."""
@@ -221,7 +237,16 @@ def draw_case(dice):
     if dice(0.25):
         lower, upper = dice.each([0, -0.1, -np.inf], p), dice.each([0, 0.2, np.inf, np.inf], p)
         case.bounds = np.where(alone, lower, -np.inf), np.where(alone, upper, np.inf)
+    if dice(0.3) and n < 200:
+        case.shape = draw_penalty(dice.rng, case.feature_groups is not None or K > 1)
     return case, storages, is_harsh
+
+
+def draw_penalty(rng, has_groups):
+    if has_groups and rng.random() < 0.6:
+        return fastreg.SparseGroup(rng.choice([1e-6, 0.05, 0.5, 0.5, 0.95, 1 - 1e-6, 1]))
+    kind, least = ((fastreg.MCP, 1), (fastreg.SCAD, 2))[rng.integers(2)]
+    return kind(least + rng.choice([1e-3, 2, 2, 2, 30, 1e6]))
 
 
 def draw_rough_options(dice, case, tight):
@@ -290,7 +315,10 @@ def judge(case, points):
     penalties = np.array([case.penalty(point.coef) for point in points])
     losses[np.isnan(losses + penalties)] = np.inf
     null = losses[0] if penalties[0] == 0 else None
-    for point, loss, penalty in zip(points, losses, penalties, strict=True):
+    for place, (point, loss) in enumerate(zip(points, losses, strict=True)):
+        if case.shape and not case.shape.is_convex:
+            penalties = np.array([case.penalty(other.coef, point) for other in points])
+        penalty = penalties[place]
         tol, is_relaxed = point.options["tol"], "relax" in point.options
         if not np.isfinite(loss + penalty + point.gap):
             yield "not finite", point, f"loss {loss}, penalty {penalty}, gap {point.gap}"
@@ -329,7 +357,7 @@ def run_seed(seed):
         for kind, point, measured in judge(case, list(list_points(runs))):
             options = point.options | {"alphas": point.alpha}
             options |= {"coef_init": "..."} if "coef_init" in options else {}
-            about = f"{'harsh ' * is_harsh}{case.family} {case.X.shape}"
+            about = f"{'harsh ' * is_harsh}{case.family} {case.X.shape} {case.shape or ''}"
             findings.setdefault(kind, f"{about} {measured} {options}")
     return findings
 

@@ -37,9 +37,9 @@ def warn_unconverged(
     if separated := int(points["separated"].sum()):
         _warn(
             f"{separated} {'fit has' if separated == 1 else 'fits have'} no optimum: columns that "
-            "are not penalised (by alpha = 0, relax or a penalty_factor of 0) separate the "
-            "outcomes, so their coefficients grow without bound. They were stopped once nothing "
-            "was left to gain. Penalise those columns, or leave them out."
+            "are not penalised (by alpha = 0, relax, a penalty_factor of 0, or where MCP or SCAD "
+            "is flat) separate the outcomes, so their coefficients grow without bound. They were "
+            "stopped once nothing was left to gain. Penalise those columns, or leave them out."
             + (f" {len(points) - separated} more missed tol." if len(points) > separated else "")
         )
         return

@@ -84,12 +84,12 @@ cdef double entry_share(const Solver* s, const Term* term,
 cdef int choose_products(Solver* s, TermNewton* n, const Round* round) except -1 nogil:
     """List the round's coefficients, and factor them if that pays.
 
-    Return whether the new rows leave a factor that is no use: they lack a group's stiffness.
+    Return whether the new rows leave a factor that is no use: they lack a group's stiffness, or
+    the bend outweighs them.
     """
     cdef Factor* factor = &n.system.factor
     cdef Entries absent = no_entries(s)
     cdef Py_ssize_t i, before
-    cdef const Coordinate* c
     if n.epoch != s.hessian.epoch:
         clear(s, &n.system)
         n.epoch, n.regret, n.is_bent = s.hessian.epoch, 0, False
@@ -108,17 +108,31 @@ cdef int choose_products(Solver* s, TermNewton* n, const Round* round) except -1
     before, n.regret = factor.size, 0
     append(s, &n.system, absent)
     s.hessian.upkeep = max(s.hessian.upkeep, factoring_cost(s, n.k, 0))
-    if n.has_groups or has_broken_down(n, before):
-        note_rows(s, n)
-        return factor.size > before
-    for i in range(factor.size - 1, before, -1):
-        c = coordinate_of(s, factor.columns[i])
-        if c.l1 and not c.w and repeats_newcomers(s, factor, i, before):
-            remove(s, &n.system, i, NULL)
+    if not n.has_groups:
+        drop_repeats(s, n, before)
     note_rows(s, n)
-    if factor.size < n.k:
-        unlist_dropped(s, n)
-    return False
+    return factor.size > before and (n.has_groups or has_broken_down(n, before))
+
+
+cdef void drop_repeats(Solver* s, TermNewton* n, Py_ssize_t first_new) noexcept nogil:
+    """Of equal columns only one enters. Before an alpha's first step, those that tie with the
+    support seem to violate too, so whatever depends on it waits for the next round.
+    """
+    cdef Factor* factor = &n.system.factor
+    cdef const Coordinate* c
+    cdef Py_ssize_t i, count = n.k
+    for i in range(factor.size - 1, first_new - 1, -1):
+        c = coordinate_of(s, factor.columns[i])
+        if c.l1 and not c.w and (
+                repeats_newcomers(s, factor, i, first_new) if s.n_iter
+                else not pivot(factor, i, i) > DEPENDENT * c.norm ** 2 * s.hessian.scale):
+            remove(s, &n.system, i, NULL)
+    n.k = 0
+    for i in range(count):  # each span has one coefficient
+        if coordinate_of(s, n.columns[i]).factored & TERM_SYSTEM:
+            n.columns[n.k], n.spans[n.k] = n.columns[i], n.spans[i]
+            n.spans[n.k].start, n.spans[n.k].stop, n.k = n.k, n.k + 1, n.k + 1
+    n.n_spans = n.k
 
 
 cdef inline double factored_cost(const TermNewton* n) noexcept nogil:
@@ -133,17 +147,6 @@ cdef inline double refactoring_cost(double k) noexcept nogil:
 
 cdef inline double plain_cost(const Solver* s, const TermNewton* n, double steps) noexcept nogil:
     return (steps + NEWTON_PASSES) * 2 * n.k * s.residual.column_cost
-
-
-cdef void unlist_dropped(const Solver* s, TermNewton* n) noexcept nogil:
-    """Each span has one coefficient."""
-    cdef Py_ssize_t i, count = n.k
-    n.k = 0
-    for i in range(count):
-        if coordinate_of(s, n.columns[i]).factored & TERM_SYSTEM:
-            n.columns[n.k], n.spans[n.k] = n.columns[i], n.spans[i]
-            n.spans[n.k].start, n.spans[n.k].stop, n.k = n.k, n.k + 1, n.k + 1
-    n.n_spans = n.k
 
 
 cdef int try_guess(Solver* s, TermNewton* n, const Guess* guess) except -1 nogil:
