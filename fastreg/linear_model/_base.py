@@ -93,12 +93,16 @@ def array_checks(X: MatrixLike, reads_bytes: bool = True) -> dict[str, Any]:
 
 
 def fitting(fit: _Fit) -> _Fit:
-    """Check the parameters first, warn with scikit-learn's class, and undo a fit that fails."""
+    """Check the parameters first, warn with scikit-learn's class, and undo a fit that fails.
+
+    Dask collections among the arguments reach `fit` in memory, computed in one graph.
+    """
 
     @functools.wraps(fit)
     def checked(estimator: Any, *args: Any, **kwargs: Any) -> Any:
         check_params(estimator)
-        before = vars(estimator).copy()
+        before, values = vars(estimator).copy(), computed_together(*args, *kwargs.values())
+        args, kwargs = values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True))
         try:
             with sklearn_warnings():
                 return fit(estimator, *args, **kwargs)
@@ -140,7 +144,6 @@ def check_rows(
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
         return X, y
-    X, y = computed_together(X, y)
     require_unmasked(X, "X")
     require_unmasked(y, "y")
     names = feature_names(X)

@@ -15,7 +15,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import process_routing
 
 from .._base.convergence import caller_level
-from .._base.dask_inputs import computed_together
 from .._base.types import Floats, Matrix, MatrixLike
 from .._data.data import Data
 from .._paths.homotopy import Homotopy, Knots, follow
@@ -105,8 +104,6 @@ class LassoLarsCV(_Exact, linear_model.LassoLarsCV):
     def fit(self, X: MatrixLike, y: Any, **params: Any) -> Self:
         """Choose alpha, and follow all rows' path to it. `params` are routed to the splitter."""
         require_routing(self, params)
-        X, y, *routed = computed_together(X, y, *params.values())
-        params = dict(zip(params, routed, strict=True))
         X, y = check_rows(self, X, y, multi_output=False)
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).splitter.split

@@ -15,7 +15,6 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import column_or_1d
 from sklearn.utils.metadata_routing import process_routing
 
-from .._base.dask_inputs import computed_together
 from .._base.types import DenseOrSparse, MatrixLike
 from .._paths.many import fit_paths
 from .._paths.single import fit
@@ -76,7 +75,6 @@ class _OneAlpha(SquaredError):
         self, X: MatrixLike, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> Self:
         """Fit each column of y on its own. The data is checked whatever `check_input` says."""
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y)
         given = given_moments(
             X, y, self.precompute, fit_intercept=self.fit_intercept, sample_weight=sample_weight
@@ -131,8 +129,6 @@ class CrossValidated(SquaredError):
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and keep the fit to all rows there. `params` are routed to the splitter."""
         require_routing(self, params)
-        X, y, sample_weight, *routed = computed_together(X, y, sample_weight, *params.values())
-        params = dict(zip(params, routed, strict=True))
         X, y = check_rows(self, X, y)
         y = self._targets(y)
         is_count = isinstance(self.alphas, numbers.Integral)

@@ -15,7 +15,6 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._base.checks import as_number, as_weights
 from .._base.convergence import caller_level, warn_unconverged
-from .._base.dask_inputs import computed_together
 from .._base.types import DenseOrSparse, Floats, Integers, MatrixLike
 from .._data.data import Data, check_data
 from .._families.classes import MAX_CLASSES
@@ -186,7 +185,6 @@ class LogisticRegression(Classifier, linear_model.LogisticRegression):
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit the binomial model to two classes, and the multinomial one to more."""
         C, l1_ratio = self._penalty()
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y, multi_output=False, y_numeric=False)
         data = self._read(X, y, sample_weight)
         start = warm_coef(self, (data.outcome.n_vectors or 1, X.shape[1]))

@@ -75,8 +75,6 @@ class LogisticRegressionCV(Classifier, linear_model.LogisticRegressionCV):
         self._warn_of_arguments(self.penalty, "l1_ratios")
         listed, scoring, is_legacy = map(self._argument, _CHANGING)
         Cs, ratios = _as_grid(self.Cs), self._ratios(listed)
-        X, y, sample_weight, *routed = computed_together(X, y, sample_weight, *params.values())
-        params = dict(zip(params, routed, strict=True))
         X, y = check_rows(self, X, y, multi_output=False, y_numeric=False)
         weights = as_weights(sample_weight, len(y))
         data = self._read(X, y, weights)

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn import linear_model
 
 from .._base.checks import as_floats, as_weights
-from .._base.dask_inputs import computed_together
 from .._base.types import DenseOrSparse, Floats, MatrixLike
 from .._paths.single import fit
 from .._results.fits import Fit
@@ -51,7 +50,6 @@ class _OneAlpha(_Tasks):
     @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit the columns of y together."""
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y)
         y, weights = self._targets(y), as_weights(sample_weight, len(y))
         options = self._problem(X, self.l1_ratio, weights) | self._stopping()

@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import process_routing
 
 from .._base.checks import as_factors, as_floats
-from .._base.dask_inputs import computed_together
 from .._base.matrices import is_sparse
 from .._base.types import Floats, MatrixLike
 from .._data.data import Data, check_data
@@ -26,14 +25,13 @@ from ._base import (
     check_rows,
     combined_bounds,
     fitted_names,
+    fitting,
     placed_factors,
     require_routing,
     result_type,
     set_solution,
-    sklearn_warnings,
 )
 from ._ridge_scores import best_of, score_folds, score_rows
-from ._sklearn import check_params
 
 # Iterations aim for a gap of tol² times the null objective, but between these limits.
 _GOALS = 1e-18, 1e-8
@@ -71,21 +69,15 @@ class Ridge(_Tagged, linear_model.Ridge):
 
     _reads_bytes: ClassVar = False
 
+    @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
         """Fit every column of y, with one `alpha` for all or one for each."""
-        check_params(self)
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y)
         data = check_data(X, y, sample_weight)
         alpha = as_floats(self.alpha, "alpha")
         alphas = as_target_alphas(alpha.item() if alpha.size == 1 else alpha, data.Y.shape[1])
         bounds = combined_bounds(self.bounds, self.positive, X.shape[1], fitted_names(self))
-        with sklearn_warnings():
-            fits = (
-                [self._free(data, alphas)]
-                if bounds is None
-                else self._bounded(data, alphas, bounds)
-            )
+        fits = [self._free(data, alphas)] if bounds is None else self._bounded(data, alphas, bounds)
         set_solution(self, X, y, [fit.coef for fit in fits], [fit.intercept for fit in fits])
         self.n_iter_ = np.maximum(np.ravel([fit.n_iter for fit in fits]), 1)
         self.solver_ = self.solver
@@ -137,17 +129,13 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
 
     _reads_bytes: ClassVar = False
 
+    @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and fit all rows there. `params` are routed to the scorer and splitter."""
-        check_params(self)
         require_routing(self, params)
-        X, y, sample_weight, *routed = computed_together(X, y, sample_weight, *params.values())
-        params = dict(zip(params, routed, strict=True))
         alphas = check_alphas(self.alphas, allow_zero=self.cv is not None)
-        if self.cv is not None:
-            self._search(X, y, sample_weight, alphas, params)
-        else:
-            self._leave_one_out(X, y, sample_weight, alphas, params)
+        choose = self._leave_one_out if self.cv is None else self._search
+        choose(X, y, sample_weight, alphas, params)
         return self
 
     def _leave_one_out(
@@ -155,11 +143,9 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
     ) -> None:
         X, y = check_rows(self, X, y)
         data = check_data(X, y, sample_weight)
-        options = check_options(self.fit_intercept, self.standardize)
-        with sklearn_warnings():
-            grid = Grid(data, options, alphas)
-            choices, score = best_of(self._row_scores(grid, data, y, params))
-            best = grid.fit_at(np.broadcast_to(choices, data.Y.shape[1]))
+        grid = Grid(data, check_options(self.fit_intercept, self.standardize), alphas)
+        choices, score = best_of(self._row_scores(grid, data, y, params))
+        best = grid.fit_at(np.broadcast_to(choices, data.Y.shape[1]))
         self.alpha_, self.best_score_ = alphas[choices], score
         set_solution(self, X, y, best.coef, best.intercept)
 
@@ -204,8 +190,7 @@ class RidgeCV(_Tagged, linear_model.RidgeCV):
         if not (routing and params):
             cv = list(check_cv(cv).split(X, y))
             data = check_data(matrix, targets, sample_weight)
-            with sklearn_warnings():
-                scores = score_folds(ridge, X, y, data, alphas, cv, self.scoring)
+            scores = score_folds(ridge, X, y, data, alphas, cv, self.scoring)
         if scores is None:  # scikit-learn routes the metadata, and reports folds that fail
             search = GridSearchCV(
                 ridge, {"alpha": alphas}, cv=cv, scoring=self.scoring, refit=False
