@@ -1,16 +1,9 @@
 """Pictures of what ridge does to each principal component, and to bias and variance."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from .._base.types import Floats
-from .paths import axes_or_new
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .paths import Axes, axes_or_new
 
 _MOST_MARKERS = 40
 

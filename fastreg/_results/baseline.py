@@ -7,7 +7,7 @@ Sums are kept as logarithms and never subtracted, so that no spread of η overfl
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,9 @@ from .._base.labels import encode_labels, held_names
 from .._base.one_row import as_one_row, is_one_row
 from .._base.pairing import paired
 from .._base.stored import Stored
-from .._base.types import Floats, Integers, MatrixLike, Names
+from .._base.types import Axes, DataFrame, Floats, Integers, MatrixLike, Names
 from .._data.data import check_data
 from .._families.survival import Survival, are_tied, as_survival
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
 
 
 class Baseline(Stored):

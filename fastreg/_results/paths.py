@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from .._base.labels import held_names, text_names
 from .._base.levels import Level, levels_by_column, require_same_levels
 from .._base.pickling import register
 from .._base.stored import labels_entry
-from .._base.types import Booleans, Floats, Integers, MatrixLike, Names, SparseArray
+from .._base.types import (
+    Axes,
+    Booleans,
+    DataFrame,
+    Floats,
+    Integers,
+    MatrixLike,
+    Names,
+    SparseArray,
+)
 from .._families.outcome import GAUSSIAN, Outcome
 from .fits import Fit, OfFamily, Scored, point_fit, targets_fit
 from .points import Paths, Points, field_of, padded_alphas, points_arrays
@@ -26,10 +35,6 @@ from .tables import (
     require_dense_memory,
     result_table,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
 
 register(Points=Points, Paths=Paths)
 

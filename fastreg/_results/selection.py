@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,11 @@ from .._base.checks import as_choice, as_number
 from .._base.labels import NamesAttribute
 from .._base.pickling import Pickled
 from .._base.stored import Stored
-from .._base.types import Floats, Integers, Names, SparseArray
+from .._base.types import Axes, DataFrame, Floats, Integers, Names, SparseArray
 from .._native.core import mean_and_standard_error
 from .fits import Fit
 from .paths import ElasticNetPath
 from .tables import feature_table, find_target
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
 
 MAXIMISED = "auc", "concordance"
 SEARCH = np.dtype([("l1_ratio", "f8"), ("relax", "f8"), ("alpha", "f8"), ("score", "f8")])

@@ -1,19 +1,14 @@
 """What results share to be indexed, printed and turned into frames."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.checks import require_memory
 from .._base.labels import text_names
-from .._base.types import Floats, Integers, Names
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from .._base.types import DataFrame, Floats, Integers, Names
 
 _PRINTED_ROWS = 11
 

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._base.types import Floats, MatrixLike
+from .._base.types import DataFrame, Floats, MatrixLike
 from .._data.data import check_data
 from .api import check_options, make_form
 from .path import SpectralPath
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 class ComponentPath(SpectralPath):

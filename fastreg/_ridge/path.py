@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._base.labels import text_names
 from .._base.one_row import as_one_row, is_one_row
 from .._base.pickling import Pickled, register
 from .._base.threads import blas_limit
-from .._base.types import Floats, MatrixLike
+from .._base.types import Axes, DataFrame, Floats, MatrixLike
 from .._families.outcome import Outcome
 from .._results.fits import Fit, Scored
 from .._results.predictions import new_predictions
@@ -25,10 +25,6 @@ from .loo import relative_removal
 from .spectrum import Decomposition
 from .standard_form import Standard, squared_norms
 from .uncertainty import BiasVariance, Components, Posterior
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from pandas import DataFrame
 
 register(Decomposition=Decomposition, Spectrum=spectrum.Spectrum, times=spectrum._times)
 register(expand=wide._expand, expand_parts=wide._expand_parts, times_blocks=wide._times_blocks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,10 @@ from .._base.matrices import is_sparse
 from .._base.one_row import as_one_row, is_one_row
 from .._base.pickling import Pickled, register
 from .._base.threads import split
-from .._base.types import DenseOrSparse, Floats, MatrixLike
+from .._base.types import Axes, DenseOrSparse, Floats, MatrixLike
 from .._results.fits import Fit
 from .spectrum import Spectrum
 from .standard_form import BLOCK_VALUES, Standard, squared_norms
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class Components:
