@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._base.checks import as_number
+from ._base.checks import as_choice, as_number
 from ._base.convergence import warn_missed
 from ._base.types import Floats, MatrixLike
 from ._data.data import Data, check_data, require_one_target
 from ._paths.designs import make_design, solve
-from ._paths.layout import Layout
 from ._paths.options import Options
 from ._paths.settings import make_settings
 from ._results.fits import Fit, point_fit
@@ -48,8 +47,7 @@ def fit_constrained(
     gives the same fit in `fit` (L1) or `fit_ridge` (L2), and is 0 where the constraint is slack.
     Its `gap` bounds the excess loss in the units of that function's objective.
     """
-    if not isinstance(norm, str) or norm not in ("l1", "l2"):
-        raise ValueError(f'norm must be "l1" or "l2", not {norm!r}')
+    as_choice(norm, "norm", ("l1", "l2"))
     radius, options = as_number(radius, "radius"), check_options(fit_intercept, standardize)
     data = check_data(X, y, sample_weight)._replace(one_target=True)
     require_one_target(data.Y.shape[1], "one call for each")
@@ -103,7 +101,10 @@ class _LassoSearch:
 
     def __init__(self, data: Data, options: Terms) -> None:
         self._data, self._options, self._n_iter = data, options, 0
-        self._design = make_design(data, self._settings(), _EXPECTED_SOLVES)
+        own = Options(fit_intercept=options.fit_intercept, standardize=options.standardize)
+        own = own._replace(tol=_LASSO_TOL, max_iter=_LASSO_STEPS)
+        self._settings = make_settings(own, data.X.shape[1], 0.0)
+        self._design = make_design(data, self._settings, _EXPECTED_SOLVES)
         self._rows = Rows(data, options.fit_intercept)
         self._null = squared_norms(self._rows.targets)[0] / 2
         self._scales = np.ones(data.X.shape[1])
@@ -111,7 +112,7 @@ class _LassoSearch:
             self._scales = options.scales(Rows(data, True).variances())
 
     def fit(self, radius: float) -> Fit:
-        above = _Point(self._design.l1_max(self._settings()), 0 * self._scales, 0.0)
+        above = _Point(self._design.l1_max(self._settings), 0 * self._scales, 0.0)
         if not (radius and above.alpha):
             return self._certify(above, radius)
         for stride in range(_MOST_SOLVES):
@@ -153,9 +154,9 @@ class _LassoSearch:
         return guess
 
     def _solve(self, alpha: float, start: _Point) -> _Point:
-        p = len(self._scales)
-        begin = Layout(p).nonzeros(start.coef, "coef")
-        fit = point_fit(solve(self._design, self._settings(alpha), start=begin).points, p, None)
+        settings = self._settings._replace(alphas=np.array([alpha]))
+        path = solve(self._design, settings, start=settings.layout.nonzeros(start.coef, "coef"))
+        fit = point_fit(path.points, len(self._scales), None)
         self._n_iter += fit.n_iter
         return self._point(alpha, fit.coef)
 
@@ -174,9 +175,8 @@ class _LassoSearch:
             alpha, coef, used = self._point(alpha, coef * (radius / used * (1 - 4 * EPSILON)))
         gap = np.inf
         if alpha:
-            gap = self._design.gap(
-                self._settings(), Layout(len(coef)).nonzeros(coef, "coef"), alpha
-            )
+            start = self._settings.layout.nonzeros(coef, "coef")
+            gap = self._design.gap(self._settings, start, alpha)
             gap += alpha * max(radius - used, 0.0)
         if gap > TOL * self._null:  # near α = 0, least squares gives the better bound
             own = self._least_squares.gap / (2 * rows.weight)
@@ -188,15 +188,6 @@ class _LassoSearch:
         intercept = float(rows.y_mean[0] - x_part) if self._options.fit_intercept else 0.0
         names = self._data.feature_names
         return Fit(coef, intercept, float(alpha), float(gap), converged, self._n_iter, names)
-
-    def _settings(self, alpha: float = 0.0) -> Any:
-        options = Options(
-            fit_intercept=self._options.fit_intercept,
-            standardize=self._options.standardize,
-            tol=_LASSO_TOL,
-            max_iter=_LASSO_STEPS,
-        )
-        return make_settings(options, self._data.X.shape[1], alpha)
 
 
 def _between(start: _Point, end: _Point, share: float) -> _Point:

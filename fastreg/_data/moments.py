@@ -237,14 +237,6 @@ def moments_of(
     return Moments(count, total, *arrays, data.one_target, *names)
 
 
-def check_data_or_moments(
-    X: MatrixLike, y: Any, sample_weight: Any, y_name: str = "y"
-) -> Data | Moments:
-    if not isinstance(X, Moments):
-        return check_data(X, y, sample_weight, y_name)
-    return check_moments(X, y, sample_weight, y_name)
-
-
 def check_moments(X: Moments, y: Any, sample_weight: Any, y_name: str) -> Moments:
     if y is not None:
         raise ValueError(f"{y_name} must be left out with Moments, which hold their own targets")

@@ -7,6 +7,7 @@ import array
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,18 +25,14 @@ _POSITION = re.compile(r"[-+]?\d+(\.0|(\.\d+)?[eE]\+?\d+)?")
 _NUMBERED_ALLELES = "0", "1", "2", "3", "4"
 
 
+@dataclass(eq=False, repr=False)
 class Bim:
     """The markers of a file, by their lines, which count from 0 and only where there is one."""
 
-    def __init__(
-        self,
-        names: tuple[str, ...],
-        chromosomes: tuple[str, ...],
-        positions: Integers,
-        alleles: tuple[tuple[str, str], ...],
-    ) -> None:
-        self.names, self.chromosomes = names, chromosomes
-        self.positions, self.alleles = positions, alleles
+    names: tuple[str, ...]
+    chromosomes: tuple[str, ...]
+    positions: Integers
+    alleles: tuple[tuple[str, str], ...]
 
     def lines_named(self, names: Any) -> list[Any]:
         """For each name, its only line; or -1 if it has none, and None if it may have several."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from .._base.checks import as_count
+from .._base.checks import as_choice, as_count
 from .._base.matrices import is_sparse
 from .._base.types import Floats, Integers, Names, SparseArray
 
@@ -37,8 +37,7 @@ def plot_coefficients(
     what: str = "coefficient",
 ) -> Axes:
     """Draw each column of an (L, p) `coef` that is ever non-zero, and name the largest."""
-    if x not in ("alpha", "norm"):
-        raise ValueError(f'x must be "alpha" or "norm", not {x!r}')
+    as_choice(x, "x", ("alpha", "norm"))
     labels = as_count(labels, "labels", 0)
     columns, curves = _nonzero_columns(coef)
     sizes = np.abs(curves)

@@ -25,7 +25,7 @@ from .._base.types import (
 )
 from .._families.outcome import GAUSSIAN, Outcome
 from .fits import Fit, OfFamily, Scored, point_fit, targets_fit
-from .points import Paths, Points, field_of, padded_alphas, points_arrays
+from .points import Paths, Points, points_arrays
 from .predictions import predict
 from .tables import (
     checked_index,
@@ -245,13 +245,18 @@ class ElasticNetPaths(OfFamily, Sequence[ElasticNetPath]):
     @cached_property
     def alphas(self) -> Floats:
         """Each path's grid as a row, padded with NaN."""
-        return padded_alphas(self._blocks)
+        alphas = np.full((len(self), self.lengths.max()), np.nan)
+        alphas[np.arange(alphas.shape[1]) < self.lengths[:, None]] = self._field("alpha")
+        return alphas
+
+    def _field(self, name: str) -> Any:
+        return np.concatenate([block.points.records[name] for block in self._blocks])
 
     @cached_property
     def converged(self) -> Booleans:
         """For each path, whether every point of it converged."""
         converged = np.ones(len(self), bool)
-        missed = np.flatnonzero(~field_of(self._blocks, "converged"))
+        missed = np.flatnonzero(~self._field("converged"))
         converged[np.searchsorted(np.cumsum(self.lengths), missed, "right")] = False
         return converged
 

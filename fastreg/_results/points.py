@@ -74,17 +74,6 @@ class Paths(NamedTuple):
     lengths: Integers
 
 
-def padded_alphas(blocks: list[Paths]) -> Floats:
-    lengths = np.concatenate([block.lengths for block in blocks])
-    alphas = np.full((len(lengths), lengths.max()), np.nan)
-    alphas[np.arange(alphas.shape[1]) < lengths[:, None]] = field_of(blocks, "alpha")
-    return alphas
-
-
-def field_of(blocks: list[Paths], name: str) -> NDArray[Any]:
-    return np.concatenate([block.points.records[name] for block in blocks])
-
-
 def points_arrays(parts: list[Points]) -> dict[str, Any]:
     fields = [*PATH_FIELDS, "n_nonzero"]
     arrays: dict[str, Any] = {field: [own.records[field] for own in parts] for field in fields}

@@ -16,7 +16,7 @@ from .._families.family import Family
 from .._families.links import IDENTITY
 from .._families.outcome import Outcome
 from .._native.core import row_product
-from .new_genotypes import as_fitted
+from .new_genotypes import as_fitted, used_columns
 
 _BLOCK_VALUES = 2**20
 _LEAST_LOG, _MOST_LOG = np.log([np.finfo(float).tiny, np.finfo(float).max])
@@ -44,9 +44,8 @@ def predict(
                 return _responses(eta, traits)
             return _responses(np.array([eta]), traits)[0]
     if is_one_row(X):
-        offset = (
-            as_one_row(offset, "offset") if offset is not None and is_one_row(offset) else offset
-        )
+        if offset is not None and is_one_row(offset):
+            offset = as_one_row(offset, "offset")
         X = as_one_row(X)
         return predict(X, offset, kind, coef, intercept, names, outcome, n_points, unseen)[0]
     if kind != "response":
@@ -115,7 +114,7 @@ def linear_predictions(X: Matrix, coef: Floats | SparseArray, intercept: Any) ->
         if coef.shape[0] * len(used) <= 16 * max(coef.nnz, _BLOCK_VALUES):
             coef = coef.toarray()
     elif is_compact(X) and not coef.all():
-        used = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
+        used = used_columns(coef)
         coef = coef[..., used]
     predictions = np.empty((X.shape[0], *coef.shape[:-1]))
     is_checked = False

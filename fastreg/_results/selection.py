@@ -14,8 +14,9 @@ from .._base.labels import NamesAttribute
 from .._base.pickling import Pickled
 from .._base.stored import Stored
 from .._base.types import Axes, DataFrame, Floats, Integers, Names, SparseArray
+from .._families.outcome import Outcome
 from .._native.core import mean_and_standard_error
-from .fits import Fit
+from .fits import Fit, OfFamily
 from .paths import ElasticNetPath
 from .tables import feature_table, find_target
 
@@ -39,7 +40,7 @@ def as_loss(score: Floats, metric: str) -> Floats:
 
 
 @dataclass(eq=False, repr=False)
-class CrossValidation(Stored):
+class CrossValidation(OfFamily):
     """Held-out scores along a grid, and the fits to all rows at the two usual choices of alpha.
 
     From `cv_paths`, each attribute has a leading target axis (`held_out` a trailing one), grids
@@ -86,20 +87,12 @@ class CrossValidation(Stored):
         self.alpha_min, self.alpha_1se = self.best.alpha, self.best_1se.alpha
 
     @property
-    def family(self) -> Any:
-        return self.best.family
-
-    @property
-    def classes(self) -> NDArray[Any] | None:
-        return self.best.classes
+    def _outcome(self) -> Outcome:  # type: ignore[override]
+        return self.best._outcome
 
     @property
     def feature_names(self) -> Names:
         return self.best.feature_names
-
-    @property
-    def target_names(self) -> Names:
-        return self.best.target_names
 
     @property
     def at_edge(self) -> Any:
@@ -164,7 +157,7 @@ class CrossValidation(Stored):
         else:
             search = np.atleast_2d(self.search)[index]
             ax = plot_search(search, x, int(as_loss(search["score"], self.metric).argmin()), ax)
-        ax.set_ylabel(score_label(self.metric, self.best._outcome.traits.is_squared_error))
+        ax.set_ylabel(score_label(self.metric, self._outcome.traits.is_squared_error))
         return ax
 
     def _header(self) -> dict[str, Any]:

@@ -18,8 +18,8 @@ from .._base.labels import by_target
 from .._base.matrices import is_sparse
 from .._base.threads import blas_limit, check_n_jobs
 from .._base.types import Floats, MatrixLike
-from .._data.data import Data, count_rows
-from .._data.moments import Moments, check_data_or_moments, moments_of, shape_of, targets_of
+from .._data.data import Data, check_data, count_rows
+from .._data.moments import Moments, check_moments, moments_of, shape_of, targets_of
 from .._results.fits import Fit
 from .fit import make_fit
 from .loo import leave_one_out
@@ -78,7 +78,7 @@ def fit_ridge(
     ConvergenceWarning
         If `gap` is over 1e-6 times the objective with only the unpenalised terms fitted.
     """
-    data = check_data_or_moments(X, y, sample_weight)
+    data = (check_moments if isinstance(X, Moments) else check_data)(X, y, sample_weight, "y")
     n_rows, n_features, n_targets = shape_of(data)
     options = check_options(
         fit_intercept, standardize, as_factors(penalty_factor, n_features, data.feature_names)
@@ -106,7 +106,7 @@ def ridge_path(
     largest eigenvalue of centred XᵀX to a hundredth of the least that is not zero. The other
     arguments are `fit_ridge`'s.
     """
-    data = check_data_or_moments(X, y, sample_weight)
+    data = (check_moments if isinstance(X, Moments) else check_data)(X, y, sample_weight, "y")
     options, grid = check_options(fit_intercept, standardize), as_alphas(alphas)
     with blas_limit(check_n_jobs(n_jobs)):
         form = make_form(data, options, keep=True, decomposed=True)
@@ -116,10 +116,7 @@ def ridge_path(
             grid = default_alphas(standard.weight * spectrum.values**2, grid)
         loo = floors = None
         if form.rows is not None:
-            blocks, penalties = form.left_blocks(spectrum), standard.penalties(grid)
-            loo, floors = leave_one_out(
-                form.rows, standard.fit_intercept, spectrum, blocks, penalties
-            )
+            loo, floors = leave_one_out(form, spectrum, grid)
     return RidgePath(standard, decomposition, grid, loo, floors, n_jobs)
 
 

@@ -128,11 +128,7 @@ class Grid:
         return RidgePath(self._form.standard, self._decomposition, alphas, None, None, None)
 
     def _leave_one_out(self, alphas: Floats, out: Floats | None = None) -> Floats:
-        form, spectrum = self._form, self._decomposition.spectrum
-        assert form.rows is not None
-        blocks, penalties = form.left_blocks(spectrum), form.standard.penalties(alphas)
-        centred = form.standard.fit_intercept
-        return leave_one_out(form.rows, centred, spectrum, blocks, penalties, out)[0]
+        return leave_one_out(self._form, self._decomposition.spectrum, alphas, out)[0]
 
 
 def _groups(alphas: Floats, values_each: int) -> Iterator[Floats]:

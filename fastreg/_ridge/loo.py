@@ -1,24 +1,21 @@
 """Exact leave-one-out errors for a grid of penalties, from one pass over the left vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from .._base.threads import split
 from .._base.types import Floats, Integers
 from .spectrum import EPSILON, Spectrum
-from .standard_form import BLOCK_VALUES, Rows, squared_norms
+from .standard_form import BLOCK_VALUES, squared_norms
+from .tall import TallForm
+from .wide import WideForm
 
 _LEAST_SLACK = 1e-12
 
 
 def leave_one_out(
-    rows: Rows,
-    fit_intercept: bool,
-    spectrum: Spectrum,
-    left_blocks: Iterable[tuple[slice, Floats]],
-    penalties: Floats,
-    out: Floats | None = None,
+    form: TallForm | WideForm, spectrum: Spectrum, alphas: Floats, out: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """The mean squared errors, of shape (T, L), and the mean squared residuals of least squares.
 
@@ -26,6 +23,9 @@ def leave_one_out(
     back from each component. Summed that way, neither cancels as the penalty vanishes.
     Zeros of shape (n, T, L) in `out` become the standard form's errors.
     """
+    rows, fit_intercept = form.rows, form.standard.fit_intercept
+    assert rows is not None
+    penalties = form.standard.penalties(alphas)
     scores, eigenvalues = spectrum.scores, spectrum.values[:, None] ** 2
     removed = penalties / (eigenvalues + penalties)
     saturated = len(eigenvalues) + fit_intercept >= rows.count
@@ -38,7 +38,7 @@ def leave_one_out(
             if out is not None:
                 out[places, targets, grid] = errors
 
-    for part, left in left_blocks:
+    for part, left in form.left_blocks(spectrum):
         places = np.arange(part.start, part.start + len(left))
         residuals = rows.targets[:, part] - scores @ left.T
         slack = 1 - fit_intercept * rows.shares[part] - squared_norms(left)
