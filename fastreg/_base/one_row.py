@@ -1,5 +1,6 @@
 """A single row to predict for: a 1-D X, or a frame that is read without the general checks."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from .checks import as_real_array
 from .dask_inputs import computed_together
 from .matrices import is_sparse
+from .missing_calls import require_no_marks
 from .types import MatrixLike, Names
 
 # The rows of a frame share its labels, which take longer to compare than a row takes to predict.
@@ -27,6 +29,7 @@ def as_one_row(x: Any, name: str = "X") -> MatrixLike:
     (x,) = computed_together(x)
     if hasattr(x, "iloc"):  # a row of a pandas frame has the columns' names as its index
         return x.to_frame().T
+    require_no_marks(x, name)
     return as_real_array(x.toarray() if is_sparse(x) else x, name)[None]
 
 
@@ -41,7 +44,9 @@ def row_values(X: Any, names: Names) -> Any:
         return X.to_numpy() if labels is not None and _are_names(labels, names) else None
     if not (kind.__module__.startswith("polars") and shape[:-1] == (1,)):
         return None
-    is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in set(X.dtypes))
+    dtypes = set(X.dtypes)
+    is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in dtypes)
+    is_plain &= dtypes != {sys.modules["polars"].Int8}  # which may mark missing calls
     has_names = names is None or tuple(X.columns) == names
     return np.array([X.row(0)], float) if is_plain and has_names else None
 

@@ -300,3 +300,10 @@ def test_bed_readers_missing_calls_are_not_values(call):
     with pytest.raises(ValueError, match=r"-127.*Genotypes"):
         call(MARKED)
     call(np.where(MARKED == 2, 3, MARKED))
+
+
+def test_nor_are_they_in_a_single_row():
+    fit, row = fastreg.fit(imputed(COUNTS), y, 0.001), MARKED[MARKED.min(axis=1).argmin()]
+    for held in row, pd.Series(row), pytest.importorskip("polars").DataFrame(row[None]):
+        with pytest.raises(ValueError, match=r"-127.*Genotypes"):
+            fit.predict(held)
