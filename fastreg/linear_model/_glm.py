@@ -70,9 +70,8 @@ class _Regressor(Pickled, RegressorMixin, BaseEstimator):
             )
         as_choice(self.unseen, "unseen", ("raise", "ignore"))
         options = {name: own for name, own in self.get_params(False).items() if name not in _OWN}
-        X, y, *values = computed_together(X, y, *rows.values())
         X = self._checked(X, reset=True, ensure_min_samples=least_rows)
-        return function(X, _as_target(y), **options, **dict(zip(rows, values, strict=True)))
+        return function(X, _as_target(y), **options, **rows)
 
     def _checked(self, X: MatrixLike, reset: bool = False, **checks: Any) -> MatrixLike:
         """Frames keep their factors and their index, and genotypes their markers."""

@@ -6,7 +6,6 @@ from typing import Any, Self
 from sklearn import linear_model
 
 from .._base.checks import as_number, as_weights
-from .._base.dask_inputs import computed_together
 from .._base.types import MatrixLike
 from .._data.data import check_data
 from .._data.targets import require_fittable
@@ -37,7 +36,6 @@ class _Generalised(FurtherKeywords, LinkHooks):
     verbose: int = 0
 
     def _fit(self, X: MatrixLike, y: Any, sample_weight: Any, family: Any) -> Self:
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y, multi_output=False)
         start = warm_coef(self, (X.shape[1],))
         weights = as_weights(sample_weight, len(y))
@@ -111,5 +109,4 @@ class TweedieRegressor(_Generalised, linear_model.TweedieRegressor):
                 f"identity, but power={self.power} with link={self.link!r} goes to scikit-learn"
             )
         self.__dict__.pop("_column_labels", None)
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         return super().fit(X, y, sample_weight=sample_weight)
