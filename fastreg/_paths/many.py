@@ -70,12 +70,7 @@ def fit_paths(
         unpenalised ones. It must hold whole `feature_groups`. Results keep all p columns.
         A mapping or a Series goes by the names of Y's columns.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     problem = pose(X, Y, options)
     parts = Parts(problem, by_target(columns, "columns", Y, targets_of(X)))
     with schedule(n_jobs, problem.n_targets, "path", progress) as scheduler:
@@ -174,12 +169,7 @@ def fit_batch(
     `fit_path`'s and are shared, so factors and bounds must be scalars or go by name
     where p differs. The result has the same bits for any `n_jobs`.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     batch = _Batch(Xs, ys, options)
     n_problems, settings = len(batch.widths), batch.settings(options)
     require_room_for_paths(n_problems, settings[0], options)

@@ -26,3 +26,8 @@ class Options(NamedTuple):
     max_features: Any = None
     tol: Any = 1e-6
     max_iter: Any = 100_000
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Options":
+        """Those among a public function's `locals()`. The rest keep their defaults."""
+        return cls._make(arguments.get(*field) for field in cls._field_defaults.items())

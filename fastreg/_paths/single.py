@@ -196,12 +196,7 @@ def alpha_max(
     bounds: Any = None,
 ) -> float:
     """The smallest penalty at which every penalised coefficient is zero; `inf` for ridge."""
-    options = Options(
-        family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
-        sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds,
-    )  # fmt: skip
+    options = Options.of(locals())
     data, settings, *_ = pose(X, y, options, plural="fit_paths")
     l1_max = make_design(data, settings, 0).l1_max(settings)
     if not l1_max:
@@ -232,12 +227,7 @@ def duality_gap(
     It is `inf` if `coef` is outside the bounds or uses a column that is left out. Under MCP or SCAD
     it is that of the weighted lasso which is tangent at `coef`, and is 0 at a stationary point.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, fit_intercept=fit_intercept, standardize=standardize,
-        sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds,
-    )  # fmt: skip
+    options = Options.of(locals())
     # Under a loss other than squared error, the dual point is found by solving on from `coef`.
     problem = pose(X, y, options._replace(tol=1e-12), plural="one call for each")
     data, settings, *_ = problem

@@ -83,12 +83,7 @@ def cv_path(
     l1_ratio, relax : float or sequence
         Every combination is tried on the same folds, and the result describes the best.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     folding = cv, shuffle, groups, random_state
     search = as_search(options, metric, patience, nested)
     study = plan_study(X, y, options, folding, search, plural="cv_paths")
@@ -132,12 +127,7 @@ def cv_paths(
     No paths are kept: `best` and `best_1se` each hold a sparse (T, p) matrix. `columns` and
     `nan_policy` are as in `fit_paths`.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     folding = cv, shuffle, groups, random_state
     search = as_search(options, metric, patience, nested)
     return _run(plan_study(X, Y, options, folding, search, columns), n_jobs, progress)
@@ -183,12 +173,7 @@ def stability_selection(
     The bound on false selections assumes columns of one scale, so `standardize` defaults to True
     unless `alphas` is a sequence. The other options are `fit_path`'s.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     if standardize is None:
         options = options._replace(standardize=not np.iterable(alphas))
     problem = pose(X, y, options, plural="one call for each", needs_rows=True)

@@ -85,12 +85,7 @@ def fit_path(
     progress : bool
         Show Dask's progress bar for each pass.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     chunks = _checked_chunks(X, y, options, None, n_jobs, progress, coef_init)
     if as_family(family).is_squared_error:
         problem = _pose_moments(fold_moments(chunks, ONE_FOLD)[0], y, options)
@@ -149,12 +144,7 @@ def cv_path(
     nested : bool
         Only for squared error, where it takes no further pass.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     folding, search = as_folding(cv, random_state), as_search(options, metric, patience, nested)
     options = options._replace(l1_ratio=search.ratios[0], relax=0.0)
     chunks = _checked_chunks(X, y, options, folding.labels, n_jobs, progress)

@@ -74,12 +74,7 @@ def fit_paths(
     X must fit in one process, or be `Genotypes` from a file that every worker sees at its path.
     A Gaussian Y that is a Dask array, without an offset or missing values, stays on the cluster.
     """
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     _require_rows(X, progress)
     # Unknown sizes are NaN. Rows that may be shuffled are computed in one graph.
     stays = isinstance(Y, da.Array) and Y.ndim == 2 and Y.size > 0
@@ -135,12 +130,7 @@ def cv_paths(
     progress: bool = False,
 ) -> CrossValidation:
     """`fastreg.cv_paths`, on the same folds, with the targets spread as in `fit_paths`."""
-    options = Options(
-        family=family, l1_ratio=l1_ratio, alphas=alphas, eps=eps, fit_intercept=fit_intercept,
-        standardize=standardize, sample_weight=sample_weight, offset=offset, nan_policy=nan_policy,
-        penalty=penalty, feature_groups=feature_groups, penalty_factor=penalty_factor,
-        bounds=bounds, relax=relax, max_features=max_features, tol=tol, max_iter=max_iter,
-    )  # fmt: skip
+    options = Options.of(locals())
     _require_rows(X, progress)
     X, Y, weights, offset, groups, cv = computed_together(
         X, Y, sample_weight, offset, groups, cv, compute=compute

@@ -71,6 +71,10 @@ def test_it_passes_each_option_on_under_its_own_name(function, monkeypatch):
             passed.update(options)
             raise Passed
 
+        @classmethod
+        def of(cls, arguments):
+            cls(**Options.of(arguments)._asdict())
+
     monkeypatch.setattr(sys.modules[function.__globals__["__name__"]], "Options", Recorder)
     parameters = inspect.signature(function).parameters.values()
     required = [None for parameter in parameters if parameter.default is parameter.empty]
