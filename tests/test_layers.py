@@ -30,6 +30,7 @@ OWNERS = {
     "support_guess": ("methods/support",),
     "choice": ("path/choice",),
     "relaxation": ("path/relax",),
+    "fused": ("path/fused",),
     "walk": ("path/driver",),
     "room": ("state/vectors",),
 }

@@ -49,26 +49,29 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 # The host: the core's one link to Python
 
 cdef enum Counter:
-    TINY_TARGETS, RESUMED,
-    SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES, REFACTORISATIONS, GRAM_MATRICES,
-    COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES, SHUFFLED_SWEEPS,
-    BLOCK_SWEEPS, N_COUNTERS
+    TINY_TARGETS, RESUMED, SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES,
+    REFACTORISATIONS, GRAM_MATRICES, COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES,
+    SHUFFLED_SWEEPS, BLOCK_SWEEPS, FUSED_PASSES, SINGLE_HESSIANS, N_COUNTERS
 
 
 # Work is counted in multiply-adds.
 cdef struct Host:
     void* scheduler  # a borrowed Scheduler, or None
-    Py_ssize_t threads  # how many `run_in_pieces` may use
+    Py_ssize_t threads  # how many a loop may use
     double unreported_work
     Py_ssize_t finished  # units of progress since the last report
     int64_t counts[<int> N_COUNTERS]
 
-ctypedef int (*Task)(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
+ctypedef void (*Task)(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+ctypedef int (*Survey)(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil
+ctypedef void (*Chore)(void* context, Py_ssize_t chunk, int thread) noexcept nogil
 
 cdef enum:
     REPORT_WORK = 30_000_000  # some ten milliseconds
 
 cdef int report(Host* host) except -1 nogil
+cdef int run_chunks(Host* host, Chore chore, void* context, Py_ssize_t count,
+                    double work_each) except -1 nogil
 cdef int run_in_pieces(Host* host, Task task, void* context, Py_ssize_t count,
                        double work_each) except -1 nogil
 cdef void publish_counts(Host* host) noexcept
@@ -87,10 +90,9 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 # Levers
 
 cdef enum Lever:
-    SIDE_BY_SIDE, RESUMING,
-    WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION, STALE_FACTOR, CONJUGATE,
-    DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM, LANES, STAGES,
-    BLOCK_MOMENTUM
+    SIDE_BY_SIDE, RESUMING, WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION,
+    STALE_FACTOR, CONJUGATE, DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM,
+    LANES, STAGES, BLOCK_MOMENTUM, FUSED, SINGLE_HESSIAN
 
 
 cdef unsigned switched_off
@@ -274,6 +276,21 @@ cdef extern from "simd/simd.h" nogil:
         void exponentials(const double* x, Py_ssize_t n, double* out) nogil
         void logarithms(const double* x, Py_ssize_t n, double* out) nogil
         void logarithms_1p(const double* x, Py_ssize_t n, double* out) nogil
+        double logistic(const double* eta, const double* y, const double* weights, Py_ssize_t n,
+                        double* mean, double* rest, double* residual) nogil
+        void largest_ratios(const double* old, const double* now, const double* norms, Py_ssize_t n,
+                            double* most) nogil
+        void images(const double** columns, Py_ssize_t m, const double* steps, Py_ssize_t count,
+                    Py_ssize_t n, double* vectors, Py_ssize_t stride) nogil
+        void gradients(const double** columns, Py_ssize_t m, const double* vectors,
+                       Py_ssize_t stride, Py_ssize_t count, Py_ssize_t n, double* out) nogil
+        double add_squares(const double* x, double shift, double scale, const double* scales,
+                           Py_ssize_t n, double* out) nogil
+        void square_roots(const double* x, Py_ssize_t n, double* out) nogil
+        void to_singles(const double* x, double shift, double scale, const double* scales,
+                        Py_ssize_t n, float* out) nogil
+        void cross_singles(const float* columns, Py_ssize_t stride, Py_ssize_t k, Py_ssize_t n,
+                           double** rows) nogil
         double divergence(const double* mean, const double* residual, const double* theta, double t,
                           double sign, const double* weights, Py_ssize_t n, Py_ssize_t* done) nogil
         double secular_root(const double* b, const double* curvatures, Py_ssize_t size,
@@ -524,6 +541,11 @@ cdef int multiply_in_blank(Residual* r, const int* columns, Py_ssize_t m, const 
                            double* out) except -1 nogil
 cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
                   double* out) except -1 nogil
+cdef bint has_panels(const Design* design) noexcept nogil
+cdef int open_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil
+cdef void read_panel(const Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,
+                     Py_ssize_t length, bint is_raw, double* room, Py_ssize_t stride,
+                     const double** out) noexcept nogil
 cdef bint is_widespread(const Design* design, int j, double rows) noexcept nogil
 cdef bint is_rounding(double mean, double variance, double count) noexcept nogil
 cdef int choose_rows(Weighting* rows, Pool* pool, const int* index, const double* weights,

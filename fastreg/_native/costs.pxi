@@ -4,12 +4,13 @@ Work is in multiply-adds. Margins for rounding are in solver_src/rounding.pxi.
 """
 
 # Threads
-cdef double THREADED_WORK = 3e6  # below this, handing work to threads costs more than it saves
+cdef double THREAD_WORK = 1e6  # that repays starting and joining one
 cdef double THREADED_ENTRIES = 500_000  # a smaller X does not even ask how many there are
 cdef double BLAS_WORK = 4e6  # smaller products use our kernels, so BLAS's threads need no limit
 cdef enum:
     LEAST_PART_ROWS = 2048  # threads share a Gram product by parts of the rows
     MOST_PARTS = 16
+    MOST_THREADS = 64  # in one loop
 
 # One operation on a column
 cdef double DENSE_OVERHEAD = 20
@@ -148,6 +149,40 @@ cdef enum:
     MOST_EXTENSIONS = 3
     MAJORISED_SWEEPS = 2  # on a diagonal bound, before conjugate gradients on the true Hessian
     PANEL_BYTES = 4 << 20  # for columns times the Hessian
+
+# Fused passes over tall X
+cdef double FUSED_STEP = 0.8  # the least alpha over the one before
+cdef double LEAST_FUSED_TOL = 1e-10
+cdef double CACHED_X = 4e5  # entries, under which a pass is too cheap to share among alphas,
+cdef double LARGE_X = 2e6  # and from which it pays to share it among many
+cdef double EASY_GAP = 0.3  # of the allowed one: a pass that leaves less is followed by a wider,
+cdef double MOST_FAILED = 0.6  # and one in which a larger share fails by a narrower
+cdef double ASTRAY = 100  # allowed gaps: a prediction so much worse than none is dropped
+cdef double SURROGATE_GAP = 1e-3  # of the allowed gap, for the model in Gram form
+cdef double PASS_COST = 3  # in evaluations, beyond those that it makes,
+cdef double HESSIAN_COST = 0.06  # and for each column of a full Hessian
+cdef double STALE_RATIO = 6  # of a row's old curvature to its new
+cdef double SLOW_STEPS = 0.25  # a step that keeps more of the last one's square needs a Hessian
+cdef double LEAST_LEVERAGE = 0.1  # of the mean: lighter rows are left out of the Hessian
+cdef double MEMBER_LEVEL = 0.55  # of the L1 level: columns that score more are in the Hessian,
+cdef double MOST_MEMBERS = 0.8  # and all are, rather than a larger share
+cdef enum:
+    LEAST_MEMBERS = 24
+    LEAST_FUSED_ALPHAS = 8
+    LEAST_FUSED_ROWS = 1000
+    FUSED_ROWS_EACH = 20  # at least, for a column
+    FUSED_COLUMNS_EACH = 11  # at most, for one in the support,
+    FREE_COLUMNS = 5  # of which a round's work on the rows is worth so many;
+    CACHED_ROWS = 65_536  # with more rows than these, a round costs about twice as much
+    MOST_FUSED_COLUMNS = 1000
+    POINTS_STEP = 4  # the kernels take them in fours
+    MOST_POINTS = 12  # in one pass
+    FUSED_PANEL_VALUES = 36_000  # which stay in the second-level cache
+    PANEL_STEP = 96  # rows, which fill whole tiles at every level
+    MOST_PANEL_ROWS = 480
+    SLOT_ROWS = 16  # for each column, that repay a thread's own sums
+    LONGEST_RUN = 2_000_000  # entries of X on one thread, between two looks at Ctrl-C
+    MOST_SINGLE_FAILURES = 2
 
 # Groups
 cdef double IDLE_SCORE = 0.98  # of the L1 level, under which a group at zero is not swept

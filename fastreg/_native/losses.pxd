@@ -61,6 +61,7 @@ cdef struct Loss:
     int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
 
     Link link
+    bint is_self_concordant  # it is a sum over rows, each with |ℓ'''| <= ℓ'' = its curvature
     bint has_counts  # whose variance is the curvature, and may span many decades
     bint ignores_constant  # added to all of η, so that there is no intercept
     bint ignores_common  # added to all K values of any row, so that solutions can tie

@@ -16,6 +16,8 @@ COUNTERS = {
     "columns read": COLUMNS_READ,
     "gradients": GRADIENTS,
     "hessians": HESSIANS,
+    "single hessians": SINGLE_HESSIANS,
+    "fused passes": FUSED_PASSES,
     "block sweeps": BLOCK_SWEEPS,
     "garrotes": GARROTES,
     "shuffled sweeps": SHUFFLED_SWEEPS,

@@ -132,8 +132,8 @@ cdef int survey_packed(Design* design, Pool* pool, Host* host) except -1 nogil:
         census.chosen = chosen
     if is_on(SHADOW):
         shadow.errors, shadow.fills = doubles(pool, design.p), <uint8_t*> allocate(pool, design.p)
-    return run_in_pieces(host, survey_markers, &census, design.p,
-                  shadow.span / (1.0 if census.weights else 8.0) + 100)
+    return survey_in_pieces(host, survey_markers, &census, design.p,
+                            shadow.span / (1.0 if census.weights else 8.0) + 100)
 
 
 cdef int survey_markers(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -235,7 +235,7 @@ cdef int packed_bounds(Residual* r, const int* columns, Py_ssize_t m, double* ou
     return 0
 
 
-cdef int scan_markers(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef void scan_markers(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef PackedScan packed = (<PackedScan*> context)[0]
     cdef const Scan* scan = &packed.scan
     cdef const Design* design = scan.design
@@ -260,7 +260,6 @@ cdef int scan_markers(void* context, Py_ssize_t start, Py_ssize_t stop) except -
                                    + design.shadow.errors[j] * scan.coded_norm
                                    + design.drift_norm[j] * scan.error)
         start += 4
-    return 0
 
 
 # Packing
@@ -292,7 +291,7 @@ cdef int pack_if_genotypes(Design* design, Pool* pool, Host* host) except -1 nog
     return 0
 
 
-cdef int pack_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef void pack_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Packer* packer = <Packer*> context
     cdef const Source* counts = packer.counts
     cdef Py_ssize_t first, m
@@ -306,4 +305,3 @@ cdef int pack_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -
                      packer.out + start * packer.stride, packer.stride) > packer.limit:
             packer.is_exceeded = True
         start += m
-    return 0

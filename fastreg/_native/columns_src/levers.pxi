@@ -16,6 +16,8 @@ LEVERS = {
     "conjugate gradients": CONJUGATE,
     "dual": DUAL,
     "stale hessian": STALE_HESSIAN,
+    "fused passes": FUSED,
+    "single hessians": SINGLE_HESSIAN,
     "sketch": SKETCH,
     "expansion": EXPANSION,
     "block momentum": BLOCK_MOMENTUM,

@@ -20,7 +20,8 @@ cdef int survey_dense(Design* design, bint with_shadow, Pool* pool, Host* host) 
         design.shadow.codes = <int8_t*> allocate(pool, design.p * padded_rows(design) + CODE_BLOCK)
         design.shadow.steps = doubles(pool, design.p)
         design.shadow.errors = doubles(pool, design.p)
-    return run_in_pieces(host, survey_dense_columns, design, design.p, 3.0 * design.weighting.count)
+    return survey_in_pieces(host, survey_dense_columns, design, design.p,
+                            3.0 * design.weighting.count)
 
 
 cdef int survey_dense_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
@@ -121,7 +122,7 @@ cdef int shadow_bounds(Residual* r, const int* columns, Py_ssize_t m, double* ou
     return run_in_pieces(r.host, scan_columns, &scan, m, n / 6.0 + 10)
 
 
-cdef int scan_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef void scan_columns(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Scan scan = (<Scan*> context)[0]
     cdef Shadow shadow = scan.design.shadow
     cdef const double* norms = scan.design.drift_norm
@@ -132,4 +133,3 @@ cdef int scan_columns(void* context, Py_ssize_t start, Py_ssize_t stop) except -
         j = scan.columns[c]
         scan.out[c] = (fabs(scan.out[c]) * scan.step * shadow.steps[j]
                        + shadow.errors[j] * scan.coded_norm + norms[j] * scan.error)
-    return 0

@@ -106,7 +106,7 @@ cdef inline Py_ssize_t heaviest_row(const Weighting* rows) noexcept nogil:
 
 cdef int survey_sparse(Design* design, Pool* pool, Host* host) except -1 nogil:
     allocate_statistics(design, pool)
-    run_in_pieces(host, survey_sparse_columns, design, design.p, column_cost(design))
+    survey_in_pieces(host, survey_sparse_columns, design, design.p, column_cost(design))
     measure_drift_norms(design)
     return 0
 
@@ -250,7 +250,7 @@ cdef int sparse_dots(Residual* r, const int* columns, Py_ssize_t m, double* out)
     return run_in_pieces(r.host, some_dots, &products, m, r.column_cost)
 
 
-cdef int some_dots(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 nogil:
+cdef void some_dots(void* context, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     cdef Products products = (<Products*> context)[0]
     cdef Residual* r = products.residual
     cdef const Compressed* X = &r.design.sparse
@@ -268,7 +268,6 @@ cdef int some_dots(void* context, Py_ssize_t start, Py_ssize_t stop) except -1 n
             out[c] = sparse_dot(r, j)
         else:
             out[c] = scale * out[c] + (scalar * rows.centre[j] if scalar else 0)
-    return 0
 
 
 cdef int sparse_subtract(Residual* r, const int* columns, Py_ssize_t m,

@@ -4,7 +4,7 @@
 cdef int binomial_open(Response* d, double* intercepts) except -1 nogil:
     cdef double ones = 0, noughts = 0
     cdef Py_ssize_t i
-    reserve(d.pool, &d.values, 3 * d.n * sizeof(double))  # the mean, 1 - the mean, and scratch
+    reserve(d.pool, &d.values, 2 * d.n * sizeof(double))  # the mean, and 1 - the mean
     for i in range(d.n):
         ones += d.weights[i] * d.y[i]
         noughts += d.weights[i] * (1 - d.y[i])
@@ -18,26 +18,7 @@ cdef int binomial_open(Response* d, double* intercepts) except -1 nogil:
 
 
 cdef double binomial_evaluate(Response* d, const double* eta, double* residual) noexcept nogil:
-    """Everything comes from exp(-|η|), so nothing overflows, and neither tail loses digits."""
-    cdef Py_ssize_t i, n = d.n
-    cdef const double* y = d.y
-    cdef double* mean = d.values
-    cdef double* rest = d.values + n
-    cdef double* losses = d.values + 2 * n
-    cdef double large, small
-    for i in range(n):
-        mean[i] = -fabs(eta[i])
-    simd.exponentials(mean, n, mean)
-    simd.logarithms_1p(mean, n, losses)
-    for i in range(n):
-        large = 1 / (1 + mean[i])
-        small = mean[i] * large
-        mean[i], rest[i] = large if eta[i] > 0 else small, small if eta[i] > 0 else large
-    for i in range(n):
-        residual[i] = y[i] * rest[i] - (1 - y[i]) * mean[i]
-    for i in range(n):
-        losses[i] += eta[i] * ((1.0 if eta[i] > 0 else 0.0) - y[i])
-    return simd.dot(d.weights, losses, n) + d.constant
+    return d.constant + simd.logistic(eta, d.y, d.weights, d.n, d.values, d.values + d.n, residual)
 
 
 cdef void binomial_curvature(Response* d, double* diagonal) noexcept nogil:
@@ -53,5 +34,6 @@ binomial.open = binomial_open
 binomial.evaluate = binomial_evaluate
 binomial.curvature = binomial_curvature
 binomial.fenchel_gap = binomial_gap
+binomial.is_self_concordant = True
 binomial.link = LOGIT
 register("binomial", &binomial)

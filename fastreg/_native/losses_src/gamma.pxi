@@ -35,5 +35,6 @@ gamma.open = gamma_open
 gamma.evaluate = gamma_evaluate
 gamma.curvature = kept_curvature
 gamma.fenchel_gap = gamma_gap
+gamma.is_self_concordant = True
 gamma.link = LOG
 register("gamma", &gamma)

@@ -63,5 +63,6 @@ negative_binomial.evaluate = negative_binomial_evaluate
 negative_binomial.curvature = negative_binomial_curvature
 negative_binomial.fenchel_gap = binomial_gap
 negative_binomial.has_counts = True
+negative_binomial.is_self_concordant = True
 negative_binomial.link = LOG
 register("negative_binomial", &negative_binomial)

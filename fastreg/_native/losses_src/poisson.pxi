@@ -34,5 +34,6 @@ poisson.evaluate = poisson_evaluate
 poisson.curvature = kept_curvature
 poisson.fenchel_gap = poisson_gap
 poisson.has_counts = True
+poisson.is_self_concordant = True
 poisson.link = LOG
 register("poisson", &poisson)

@@ -99,5 +99,6 @@ tweedie.open = tweedie_open
 tweedie.evaluate = tweedie_evaluate
 tweedie.curvature = tweedie_curvature
 tweedie.fenchel_gap = tweedie_gap
+tweedie.is_self_concordant = True
 tweedie.link = LOG
 register("tweedie", &tweedie)

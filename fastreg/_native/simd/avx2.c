@@ -73,6 +73,7 @@ INLINE singles code_mul_add(const int8_t *codes, singles b, singles c)
     __m128i bytes = _mm_loadl_epi64((const __m128i *)codes);
     return _mm256_fmadd_ps(_mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(bytes)), b, c);
 }
+INLINE void total4_singles(const singles a[4], double out[4]) { sum_singles(a, out); }
 INLINE vec widen(singles a)
 {
     return _mm256_cvtps_pd(_mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps(a, 1)));

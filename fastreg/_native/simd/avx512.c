@@ -61,6 +61,13 @@ INLINE singles code_mul_add(const int8_t *codes, singles b, singles c)
     __m128i bytes = _mm_loadu_si128((const __m128i *)codes);
     return _mm512_fmadd_ps(_mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(bytes)), b, c);
 }
+INLINE void total4_singles(const singles a[4], double out[4])
+{
+    __m256 halves[4];
+    for (int i = 0; i < 4; i++)
+        halves[i] = _mm256_add_ps(_mm512_castps512_ps256(a[i]), _mm512_extractf32x8_ps(a[i], 1));
+    sum_singles(halves, out);
+}
 INLINE vec widen(singles a)
 {
     return _mm512_cvtps_pd(_mm256_add_ps(_mm512_castps512_ps256(a), _mm512_extractf32x8_ps(a, 1)));

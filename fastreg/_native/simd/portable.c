@@ -119,6 +119,11 @@ INLINE singles code_mul_add(const int8_t *codes, singles b, singles c)
         c.lanes[i] += codes[i] * b.lanes[i];
     return c;
 }
+INLINE void total4_singles(const singles a[4], double out[4])
+{
+    for (int i = 0; i < 4; i++)
+        out[i] = (a[i].lanes[0] + a[i].lanes[2]) + (a[i].lanes[1] + a[i].lanes[3]);
+}
 /* Doubles with the same total. */
 INLINE vec widen(singles a) { return (vec){a.lanes[0] + a.lanes[2], a.lanes[1] + a.lanes[3]}; }
 

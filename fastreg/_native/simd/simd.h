@@ -27,6 +27,9 @@ static inline size_t code_place(size_t row)
     return row - row % CODE_BLOCK + row % 2 * (CODE_BLOCK / 2) + row % CODE_BLOCK / 2;
 }
 
+/* A lane adds up this many products in single precision, before they go on in double. */
+#define SINGLE_TERMS 32
+
 #define SMALL_SIDE 64
 #define INDICATOR_WORDS 8
 
@@ -220,6 +223,21 @@ typedef struct {
     void (*exponentials)(const double *x, ptrdiff_t n, double *out);
     void (*logarithms)(const double *x, ptrdiff_t n, double *out);
     void (*logarithms_1p)(const double *x, ptrdiff_t n, double *out);
+    double (*logistic)(const double *eta, const double *y, const double *weights, ptrdiff_t n,
+                       double *mean, double *rest, double *residual);
+    void (*largest_ratios)(const double *old, const double *now, const double *norms, ptrdiff_t n,
+                           double *most);
+    void (*images)(const double **columns, ptrdiff_t m, const double *steps, ptrdiff_t count,
+                   ptrdiff_t n, double *vectors, ptrdiff_t stride);
+    void (*gradients)(const double **columns, ptrdiff_t m, const double *vectors, ptrdiff_t stride,
+                      ptrdiff_t count, ptrdiff_t n, double *out);
+    double (*add_squares)(const double *x, double shift, double scale, const double *scales,
+                          ptrdiff_t n, double *out);
+    void (*square_roots)(const double *x, ptrdiff_t n, double *out);
+    void (*to_singles)(const double *x, double shift, double scale, const double *scales,
+                       ptrdiff_t n, float *out);
+    void (*cross_singles)(const float *columns, ptrdiff_t stride, ptrdiff_t k, ptrdiff_t n,
+                          double **rows);
     double (*divergence)(const double *mean, const double *residual, const double *theta, double t,
                          double sign, const double *weights, ptrdiff_t n, ptrdiff_t *done);
     double (*secular_root)(const double *b, const double *curvatures, ptrdiff_t size, double level,

@@ -9,6 +9,7 @@
 #include "elementary.h"
 #include "genotypes.h"
 #include "indicators.h"
+#include "panels.h"
 #include "shadow.h"
 #include "sparse.h"
 #include "triangle.h"
@@ -78,6 +79,14 @@ const Kernels TABLE = {
     .exponentials = exponentials,
     .logarithms = logarithms,
     .logarithms_1p = logarithms_1p,
+    .logistic = logistic,
+    .largest_ratios = largest_ratios,
+    .images = images,
+    .gradients = gradients,
+    .add_squares = add_squares,
+    .square_roots = square_roots,
+    .to_singles = to_singles,
+    .cross_singles = cross_singles,
     .divergence = divergence,
     .secular_root = secular_root,
     .add_block = add_block,

@@ -12,6 +12,14 @@ INLINE void sum_doubles(const __m256d a[4], double out[4])
                                         _mm256_permute2f128_pd(low, high, 0x21)));
 }
 
+/* out[i] = a[i].sum() */
+INLINE void sum_singles(const __m256 a[4], double out[4])
+{
+    __m256 sums = _mm256_hadd_ps(_mm256_hadd_ps(a[0], a[1]), _mm256_hadd_ps(a[2], a[3]));
+    __m128 halves = _mm_add_ps(_mm256_castps256_ps128(sums), _mm256_extractf128_ps(sums, 1));
+    _mm256_storeu_pd(out, _mm256_cvtps_pd(halves));
+}
+
 typedef __m256d quad;
 
 INLINE quad splat_quad(double x) { return _mm256_set1_pd(x); }

@@ -32,6 +32,7 @@ cdef double release_alpha(Solver* s, double alpha, bint any_scale) except -1 nog
     cdef double largest = INFINITY if any_scale else SMALL_SCALE * s.null.first_scale
     if not (s.null.least_scale < largest and s.certificate.loss > LEAST_DEVIANCE * s.null.loss > 0):
         return INFINITY
+    catch_up(s)
     try:
         return test_columns(s, alpha, largest,
                             any_scale and has_counts(s), &pool)

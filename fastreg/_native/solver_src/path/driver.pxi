@@ -45,11 +45,6 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
     return l1_top
 
 
-cdef inline double alpha_at(const Grid* grid, Py_ssize_t i) noexcept nogil:
-    i = min(i, grid.length - 1)
-    return grid.alphas[i] if grid.alphas else grid.top * exp(i * grid.log_step)
-
-
 cdef Grid default_grid(const Solver* s, double l1_top) noexcept nogil:
     cdef Py_ssize_t j, p = 0
     for j in range(s.design.p):
@@ -117,6 +112,7 @@ cdef inline bint is_wide(const Solver* s) noexcept nogil:
 
 cdef int go_down_to(Solver* s, double alpha, Output* scratch) except -1 nogil:
     if alpha < s.alpha:
+        forget_fused(s)
         s.walk.grid, s.walk.next = Grid(alphas=NULL, length=2, top=alpha, log_step=0), 1
         advance_path(s, scratch)
     return 0
@@ -128,6 +124,7 @@ cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t 
     cdef Grid grid = (Grid(alphas=alphas, length=n_alphas, top=0, log_step=0) if alphas
                       else default_grid(s, l1_top))
     s.effort.is_lone = grid.length == 1
+    forget_fused(s)
     s.walk[0] = Walk(grid=grid, start=start, next=0, solved=0, l1_top=l1_top, step=0)
     return 0
 
@@ -172,9 +169,13 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
             s.alpha = walk.l1_top / s.options.l1_ratio
             if walk.start:
                 warm_start(s, walk.start, alpha)
-        (follow_optimum if is_concave(s) else approach)(s, alpha)
-        look_ahead(s, alpha)
-        step_to(s, alpha, alpha_at(&walk.grid, walk.next + 1))
+        if (walk.solved or not walk.start) and take_fused(s, &walk.grid, walk.next):
+            walk.solved, walk.step = walk.solved + 1, 0
+        else:
+            catch_up(s)
+            (follow_optimum if is_concave(s) else approach)(s, alpha)
+            look_ahead(s, alpha)
+            step_to(s, alpha, alpha_at(&walk.grid, walk.next + 1))
     if has_too_many_features(s) or s.options.needs_optimum and has_run_off(s):
         walk.next = walk.grid.length
         return False

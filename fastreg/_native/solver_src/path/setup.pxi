@@ -39,6 +39,11 @@ cdef struct Parts:
     Walk walk
 
 
+cdef inline double alpha_at(const Grid* grid, Py_ssize_t i) noexcept nogil:
+    i = min(i, grid.length - 1)
+    return grid.alphas[i] if grid.alphas else grid.top * exp(i * grid.log_step)
+
+
 cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool* pool,
                          Host* host) except NULL nogil:
     cdef Py_ssize_t j, p = design.p, stride = round_up(p + 1, 8)
@@ -74,7 +79,7 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
 cdef int start_target(Solver* s, Target* target) except -1 nogil:
     """Begin with w = 0 and an empty working set, as if no earlier target had been solved."""
     cdef Py_ssize_t j
-    s.target = target
+    s.target, s.catch_up = target, NULL
     s.n_flat = 0
     s.size = s.n_unpenalised = s.support.factor.size = s.unpenalised.factor.size = 0
     s.unpenalised.regret = s.support.quiet_steps = 0

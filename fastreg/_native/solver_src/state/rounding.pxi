@@ -28,6 +28,13 @@ cdef float SINGLE_DAMPING = 1 + 1e-5
 cdef float LEAST_SINGLE_CURVATURE = 1e-9
 # Sweeps in single precision cannot gain less than this share of the first one's gain.
 cdef double SINGLE_FLOOR = 1e-12
+# Of a sum of products in `cross_singles`, over that of their sizes: 39 roundings, and one to spare.
+cdef double SINGLE_ROUNDING = 40 * 2.0 ** -24
+# A Hessian in single precision is used only if its rounding is under this share of it, in any
+# direction.
+cdef double SINGLE_SHARE = 0.2
+# Fused passes divide by the weights' roots.
+cdef double LEAST_FUSED_ROOT = 1e-50
 # The most rounding, as a share of a held-out error, that the Gram form may leave in it.
 cdef double SCORE_PRECISION = 1e-10
 

@@ -248,6 +248,7 @@ cdef struct Solver:
 
     Py_ssize_t n_iter
     bint is_separated  # so that no optimum exists
+    int (*catch_up)(Solver* s) except -1 nogil  # unless NULL, the residual lags w until this runs
     Certificate certificate
     NullFit null
     Hessian hessian
@@ -278,4 +279,5 @@ cdef struct Solver:
     Guess* guess
     Relaxation* relaxation
     Walk* walk
+    Fused* fused  # NULL until it is needed
     QuadraticSolver solve_quadratic  # a whole solver, as a tool for the methods

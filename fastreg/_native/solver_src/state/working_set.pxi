@@ -163,6 +163,10 @@ cdef Entries go_to_guess(Solver* s, const Guess* guess) noexcept nogil:
     return moves
 
 
+cdef inline int catch_up(Solver* s) except -1 nogil:
+    return s.catch_up(s) if s.catch_up else 0
+
+
 cdef inline int refresh_correlation(Solver* s) except -1 nogil:
     s.inferred.error = -1
     return s.residual.ops.dots(s.residual, s.columns, s.size, s.correlation)
