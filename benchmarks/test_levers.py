@@ -47,9 +47,11 @@ USES = {
     "lanes": ("we8there", "logistic-we8there"),
     "stages": ("wide-lasso-0.01", "text-logistic-0.001"),
     "dual": ("leukemia-near-ridge",),
-    "stale hessian": ("logistic-tall", "logistic-spam", "poisson-square"),
+    "stale hessian": ("logistic-wide", "poisson-square"),
     "block momentum": ("group-wide", "group-logistic", "tasks-wheat", "tasks-wide"),
     "garrote": ("group-wide", "group-logistic"),
+    "fused passes": ("logistic-tall", "logistic-spam", "poisson-visits"),
+    "single hessians": ("logistic-tall", "logistic-spam"),
     "sketch": ("one-large-fit",),
     "expansion": ("nearly-dense",),
 }

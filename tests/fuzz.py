@@ -39,6 +39,7 @@ SHAPES = [
     (0.01, (200, 400), (150, 500)),
     (0.00002, (1500, 1600), (2000, 2200)),
 ]
+LARGE = 8003, 51  # enough for several alphas to share a pass
 PARAMETERS = {
     "tweedie": [1.5, 1.5, 1.1, 1.3, 1.9, 1 + 1e-9, 2 - 1e-3, 1, 2],
     "negative_binomial": [1e-3, 0.3, 2, 50, 1e9],
@@ -48,6 +49,7 @@ PARAMETERS = {
 class Dice:
     def __init__(self, seed):
         self.seed, self.rng = seed, np.random.default_rng([seed, 1])
+        self.is_tall = seed % 25 == 24  # a case for fused passes
 
     def __call__(self, chance):
         return self.rng.random() < chance
@@ -163,6 +165,8 @@ def draw_columns(dice, n, p, is_harsh):
         X, storages = X * (rng.random((n, p)) < 3 / (np.arange(p) + 3) + 0.02), ["csc"]
     elif dice(0.35):
         X *= rng.random((n, p)) < dice.pick(0.1, 0.3)
+    if dice.is_tall and dice(0.5):
+        X *= np.exp(rng.normal(size=(n, dice.pick(1, p))) * dice.pick(1, 2))
     if dice(0.25):
         X[:, rng.integers(p)] = X[:, 0] * dice.pick(1, -1, 2)
     if dice(0.15):
@@ -179,6 +183,8 @@ def draw_outcomes(dice, family, X, K, is_harsh):
     leading = X[:, :3] - X[:, :3].mean(axis=0)
     signal = leading / (abs(leading).max(axis=0) + 1e-300) @ rng.normal(size=(leading.shape[1], K))
     signal *= dice.pick(0, 2, 2, 30 if is_harsh else 1)
+    if dice.is_tall:  # up to classes that are nearly separated
+        signal *= dice.pick(1, 3, 100) / (np.median(abs(signal)) + 1e-9)
     if family == "multinomial" and is_harsh and dice(0.4):
         signal[:, 0] -= 100
     if family == "binomial" and is_harsh and dice(0.3):
@@ -207,7 +213,10 @@ def draw_case(dice):
     n, p = (int(rng.integers(low, high + 1)) for low, high in SHAPES[shape][1:])
     if dice.seed % 3 == 0:  # which leaves the seeds that tests record as they are
         family = draw_other_family(dice)
-    if n > 1000:
+    if dice.is_tall:
+        n, p = dice.pick(*[(int(rng.integers(1001, 1500)), int(rng.integers(1, 45)))] * 19, LARGE)
+        family = dice.pick("binomial", "binomial", "poisson", draw_other_family(dice))
+    elif n > 1000:
         family, is_harsh = "gaussian", False
     elif n >= 200 and not models.name_of(family).startswith(("binomial", "poisson")):
         family = dice.pick("gaussian", "gaussian", "binomial")
@@ -255,8 +264,10 @@ def draw_rough_options(dice, case, tight):
     options = {"alphas": np.r_[alphas, 0] if dice(0.12) else alphas}
     if dice(0.05):
         options["alphas"] = [0.0]
+    if dice.is_tall:
+        options["alphas"] = tight.alphas[dice.pick(0, 0, 5, 20) :]
     options["tol"] = dice.pick(1e-1, 1e-3, 1e-6, 1e-6)
-    if dice(0.35):
+    if dice(0.05 if dice.is_tall else 0.35):
         options["max_iter"] = dice.pick(1, 2, 3)
     if dice(0.12):
         options["relax"] = dice.pick(0.5, 1)
@@ -278,6 +289,8 @@ def solve_case(dice, case, storages):
     options["eps"] = dice.pick(0.3, 0.05, 1e-2, 1e-3)
     if 200 <= len(case.X) <= 1000:  # alphas that are close enough to share their sweeps
         options |= {"alphas": 30, "eps": dice.pick(0.03, 0.01)}
+    if dice.is_tall:
+        options["alphas"] = dice.pick(35, 60)
     tight = case.call(fastreg.fit_path, dice.pick(*storages), **options)
     runs = [(tight, options)]
     options, storage = draw_rough_options(dice, case, tight), dice.pick(*storages)
