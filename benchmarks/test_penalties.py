@@ -36,28 +36,32 @@ class PenaltySolver(Solver):
         if self.name != "pycasso":
             return NAIVE
         n, p = problem.X.shape
-        return ("covariance-rows", "naive-rows") if n >= p else ("naive-rows",)
+        return ("naive-rows", "covariance-rows")[: 1 + (n >= p)]
 
 
 class PenaltyRace(Race):
     _problem: PenalisedProblem
 
-    def mean_objective(self, name: str, mode: str, digits: int) -> float:
-        """Along a solver's path, relative to the null objective."""
-        self.solvers[name].solve(self._folder, mode, digits)
-        objectives = self._problem.objective(self._solution(self.solvers[name]))
-        return float(objectives.mean() / self._problem.null_objective)
+    def __init__(self, solvers: dict[str, Solver], cache: pytest.Cache) -> None:
+        super().__init__(solvers, cache, None)
+        # By solver, mode and digits: the mean along the path, relative to the null objective.
+        self.objectives: dict[tuple[str, str, int], float] = {}
 
     def _run(self, solver: Solver, mode: str, digits: int, cap: float) -> Run | None:
-        if not self._problem.is_concave:
-            return super()._run(solver, mode, digits, cap)
+        problem = self._problem
+        optimum = None if problem.is_concave else self._optimum()
         try:
             seconds = solver.solve(self._folder, mode, digits, cap)
         except TimeoutError:
             return None
-        cost = min(seconds, solver.cpu)
-        excess = self._problem.stationarity(self._solution(solver)).max()
-        return Run(mode, digits, seconds, cost, float(excess))
+        cost, solution = min(seconds, solver.cpu), self._solution(solver)
+        objectives = problem.objective(solution) / problem.null_objective
+        self.objectives[solver.name, mode, digits] = float(objectives.mean())
+        if optimum is None:
+            excess = problem.stationarity(solution)
+        else:
+            excess = objectives - optimum / problem.null_objective
+        return Run(mode, digits, seconds, cost, float(excess.max()))
 
     def _find_optimum(self) -> list[float]:
         """The gap, recomputed in NumPy, vouches for it."""
@@ -74,12 +78,12 @@ class PenaltyRace(Race):
 @pytest.fixture(scope="module")
 def race(pytestconfig: pytest.Config) -> Iterator[PenaltyRace]:
     peers = pytestconfig.getoption("peers_python")
-    usual = {"fastreg": (sys.executable, 4), "pycasso": (peers, 7), "skglm": (peers, 4)}
+    usual = {"fastreg": (sys.executable, 3), "pycasso": (peers, 7), "skglm": (peers, 4)}
     solvers: dict[str, Solver] = {
         name: PenaltySolver(name, [python, "-m", "benchmarks.penalties", name], digits, 10)
         for name, (python, digits) in usual.items()
     }
-    race = PenaltyRace(solvers, pytestconfig.cache, None)
+    race = PenaltyRace(solvers, pytestconfig.cache)
     yield race
     race.close()
 
@@ -90,9 +94,9 @@ def test_penalty(
 ) -> None:
     race.load(WORKLOADS[row])
     name, digits = ("fastreg", DEFAULT_DIGITS) if column == "default" else (column, None)
-    figure |= race.time(benchmark, name, min(CAP_SECONDS, race.patience), digits)
+    figure |= race.time(benchmark, name, CAP_SECONDS, digits)
     if "seconds" in figure:
-        figure["objective"] = race.mean_objective(name, figure["mode"], figure["digits"])
+        figure["objective"] = race.objectives[name, figure["mode"], figure["digits"]]
 
 
 def report(figures: Figures) -> Iterator[str]:

@@ -10,9 +10,11 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 
 import fastreg
 from fastreg import MCP, SCAD, SparseGroup
+from fastreg.linear_model import GLM
 
 from ..models import plain_model
 
@@ -144,3 +146,36 @@ def test_a_penalty_is_a_frozen_value():
     assert b"_base" not in pickle.dumps(SCAD())
     with pytest.raises(dataclasses.FrozenInstanceError):
         MCP().gamma = 2
+
+
+@each_choice
+def test_one_alpha_by_every_door(options):
+    alone = [fastreg.fit(X, own, 0.1, tol=1e-12, **options) for own in Y.T]
+    together = fastreg.fit(X, Y, 0.1, tol=1e-12, **options)
+    assert_allclose(together.coef, [own.coef for own in alone], atol=1e-7)
+    estimator = GLM(0.1, tol=1e-12, **options).fit(X, y)
+    assert_allclose(clone(estimator).fit(X, y).coef_, alone[0].coef, atol=1e-7)
+    solver = fastreg.Solver(X, tol=1e-12, **options)
+    assert_allclose(solver.fit(y, 0.1).coef, alone[0].coef, atol=1e-7)
+    resumed = solver.fit(Y[:, 1], 0.1)
+    assert fastreg.duality_gap(X, Y[:, 1], resumed.coef, 0.1, **options) < 1e-10
+    assert together.penalty == resumed.penalty == estimator.result_.penalty == options["penalty"]
+
+
+def test_nested_folds_whose_paths_end_early():
+    classes = X[:, 0] + X[:, 1] + y / 20 > 0
+    cv = fastreg.cv_path(X, classes, family="binomial", penalty=MCP(), cv=3, nested=True)
+    assert np.isnan(cv.score_mean[-1])
+    assert np.mean((cv.held_out > 0.5) == classes) > 0.6
+
+
+def test_factors_stay_whole_under_group_mcp():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 4, (90, 3)), columns=list("abc")).astype("category")
+    outcome = y / 5 + 2 * (frame.a == 1).to_numpy()
+    options = {"penalty": MCP(), "alphas": 12, "tol": 1e-12}
+    path = fastreg.fit_path(frame, outcome, feature_groups=frame.columns, **options)
+    dummies = pd.get_dummies(frame).to_numpy(float)
+    expected = fastreg.fit_path(dummies, outcome, feature_groups=np.arange(12) // 4, **options)
+    assert_allclose(path.predict(frame), expected.predict(dummies), atol=1e-7)
+    assert {0, 4} <= set(path.n_nonzero) <= {0, 4, 8, 12}
