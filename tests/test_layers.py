@@ -17,6 +17,7 @@ OWNERS = {
     "terms": ("penalties/terms",),
     "term_newton": ("methods/term_newton",),
     "groups": ("penalties/group", "penalties/sparse_group", "methods/group_", *CHOOSERS),
+    "schur": ("glm/schur", "path/driver"),
     "sketch": ("methods/sketch",),
     "face": ("methods/cg",),
     "momentum": ("methods/momentum", "methods/lanes"),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._native.core import rows_by_level
 from .levels import FactorNames, Level, as_level
 from .tables import as_narwhals, column_numbers, feature_names, in_column, is_table
 from .types import Integers, Names, SparseArray
@@ -77,17 +78,20 @@ def _one_hot(parts: Iterator[Any], n_rows: int, names: FactorNames) -> SparseArr
     # Pages that are never written, as for a column of mostly zeros, take no memory.
     size = n_rows * len(names.columns)
     values, rows = np.empty(size), np.empty(size, np.int32)
-    counts, stop = [np.zeros(1, np.int64)], 0
+    counts: list[Any] = [[0]]
+    count: Any
+    stop = 0
     for part, levels in zip(parts, names.levels, strict=True):
-        if levels is None:
-            own = np.flatnonzero(part)
-            counts.append(np.array([len(own)]))
+        if levels is not None:
+            count, entries = rows_by_level(part, len(levels), rows[stop:]), 1.0
+        elif part.all():
+            count, entries, rows[stop : stop + n_rows] = [n_rows], part, np.arange(n_rows)
         else:
-            unseen = np.count_nonzero(part < 0)
-            counts.append(np.bincount(part[part >= 0] if unseen else part, minlength=len(levels)))
-            own = np.argsort(part, kind="stable")[unseen:]
-        start, stop = stop, stop + len(own)
-        rows[start:stop], values[start:stop] = own, part[own] if levels is None else 1.0
+            own = np.flatnonzero(part)
+            count, entries, rows[stop : stop + len(own)] = [len(own)], part[own], own
+        start, stop = stop, stop + int(np.sum(count))
+        values[start:stop] = entries
+        counts.append(count)
     pointers = np.concatenate(counts).cumsum(dtype=np.int32 if stop < 2**31 else np.int64)
     return csc_array((values[:stop], rows[:stop], pointers), shape=(n_rows, len(names)))
 

@@ -1,5 +1,5 @@
 # The interface of `columns`: memory, kernels, and the columns of X however they are stored.
-from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 # Memory
@@ -51,7 +51,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 cdef enum Counter:
     TINY_TARGETS, RESUMED, SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES,
     REFACTORISATIONS, GRAM_MATRICES, COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES,
-    SHUFFLED_SWEEPS, BLOCK_SWEEPS, FUSED_PASSES, SINGLE_HESSIANS, N_COUNTERS
+    SHUFFLED_SWEEPS, BLOCK_SWEEPS, FUSED_PASSES, SINGLE_HESSIANS, SCHUR_STEPS, N_COUNTERS
 
 
 # Work is counted in multiply-adds.
@@ -92,7 +92,7 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 cdef enum Lever:
     SIDE_BY_SIDE, RESUMING, WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION,
     STALE_FACTOR, CONJUGATE, DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM,
-    LANES, STAGES, BLOCK_MOMENTUM, FUSED, SINGLE_HESSIAN
+    LANES, STAGES, BLOCK_MOMENTUM, FUSED, SINGLE_HESSIAN, TABULAR
 
 
 cdef unsigned switched_off
@@ -568,6 +568,46 @@ cdef void rows_to_singles(const Design* design, const double* v, double scale, P
                           float* out) noexcept nogil
 cdef void rows_from_singles(const Design* design, const float* lane, Py_ssize_t lanes,
                             double scale, double shift, double* out) noexcept nogil
+
+
+# Sparse X as a table. Its places are: one that stands for no column, the intercept, the dense
+# columns, and the small factors' levels, which make q; then no level, and the largest factor's.
+
+cdef enum:
+    NOWHERE = 0
+    INTERCEPT = 1
+    FIRST_DENSE = 2
+
+
+# Some small factors, crossed. A cell is one combination of their levels.
+cdef struct Cells:
+    uint16_t* codes  # each row's cell
+    int* members  # for each factor, each cell's place
+    Py_ssize_t count, n_factors, first  # `first` is a place
+    Py_ssize_t offset  # of its sums, in the pass under way
+
+
+# It holds scratch, so each solver has its own. Its rows are those that count.
+cdef struct Tabular:
+    Py_ssize_t n, q, size, n_dense, n_sets
+    int* columns  # X's column at each place, or -1
+    double* centres  # what the solver's columns have subtracted, and these have not
+    const double** dense
+    Cells* cells
+    const int* levels  # of the largest factor, counted from place q
+    Pool* pool
+    const double** panel
+    double* scaled
+    double* tables
+    int* places
+
+
+cdef int find_tabular(const Design* design, Pool* pool, Tabular** found) except -1 nogil
+cdef int tabular_times(Tabular* T, const double* steps, double* out) except -1 nogil
+cdef int tabular_dots(Tabular* T, const double* weights, const double* v,
+                      double* out) except -1 nogil
+cdef int tabular_gram(Tabular* T, const double* weights, const double* scales,
+                      double* gram) except -1 nogil
 
 
 # Moments

@@ -5,7 +5,7 @@ from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, cbrt, fabs, sqrt
 from libc.stdint cimport int8_t, int16_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 from scipy.linalg.cython_blas cimport dgemm, dsyrk
 
 include "costs.pxi"
@@ -30,6 +30,7 @@ include "columns_src/sparse.pxi"
 include "columns_src/sparse_vectors.pxi"
 include "columns_src/singles.pxi"
 include "columns_src/indicators.pxi"
+include "columns_src/tabular.pxi"
 include "columns_src/covariance.pxi"
 include "columns_src/gram.pxi"
 include "columns_src/stacked.pxi"

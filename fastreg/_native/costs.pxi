@@ -184,6 +184,15 @@ cdef enum:
     LONGEST_RUN = 2_000_000  # entries of X on one thread, between two looks at Ctrl-C
     MOST_SINGLE_FAILURES = 2
 
+# Factors. With q columns beside the largest factor's, and for each of X's entries:
+cdef double TABULAR_VALUES = 4  # the most values in the Hessian's p by q part
+cdef double TABULAR_WORK = 1000  # the most p·q², which is the cost of its Schur complement
+cdef double SCHUR_RENEWAL = 0.5  # a step that leaves this share of the allowed gap renews it
+cdef double SCHUR_SLOPE = 0.1  # a search ends at this share of its first slope
+cdef enum:
+    MOST_CELLS = 2048  # combinations of levels that share one code,
+    CELL_ROWS = 8  # with at least so many rows for each
+
 # Groups
 cdef double IDLE_SCORE = 0.98  # of the L1 level, under which a group at zero is not swept
 cdef double BLOCK_COST = 400  # of a group's exact update, for each of its coefficients

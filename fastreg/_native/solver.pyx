@@ -36,6 +36,7 @@ include "solver_src/glm/line_search.pxi"
 include "solver_src/glm/ties.pxi"
 include "solver_src/glm/proximal.pxi"
 include "solver_src/glm/panels.pxi"
+include "solver_src/glm/schur.pxi"
 
 include "solver_src/methods/sketch.pxi"
 include "solver_src/methods/cg.pxi"

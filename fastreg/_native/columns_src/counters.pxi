@@ -15,6 +15,7 @@ COUNTERS = {
     "columns bounded": COLUMNS_BOUNDED,
     "columns read": COLUMNS_READ,
     "gradients": GRADIENTS,
+    "schur steps": SCHUR_STEPS,
     "hessians": HESSIANS,
     "single hessians": SINGLE_HESSIANS,
     "fused passes": FUSED_PASSES,

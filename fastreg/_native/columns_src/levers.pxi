@@ -18,6 +18,7 @@ LEVERS = {
     "stale hessian": STALE_HESSIAN,
     "fused passes": FUSED,
     "single hessians": SINGLE_HESSIAN,
+    "factors": TABULAR,
     "sketch": SKETCH,
     "expansion": EXPANSION,
     "block momentum": BLOCK_MOMENTUM,

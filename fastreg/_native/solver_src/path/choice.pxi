@@ -81,6 +81,8 @@ cdef int take_round(Solver* s, Round round) except -1 nogil:
     if round.guess:
         predict(s, round.guess)
     s.hessian.is_stale |= round.stalls > 0
+    if suits_schur(s) and round.stalls < TRY_PRECISION:
+        return take_schur_step(s)
     s.effort.step_limit = n_iter + MOST_MODEL_STEPS
     start_step(s)
     refresh_correlation(s)

@@ -35,6 +35,7 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
         restart_model(s)  # θ is that of a wild step, so alpha_max comes from the gradient
     s.null.objective, s.null.is_separated, s.n_iter = s.certificate.objective, s.is_separated, 0
     s.screen.is_on = s.design.p > SCREENED_COLUMNS and s.options.l1_ratio > 0 and is_on(WORKING_SET)
+    s.screen.is_on &= s.schur == NULL  # whose passes give every correlation
     if not s.screen.is_on:
         admit_all(s, True)
     if s.null.objective <= s.null.resolution:

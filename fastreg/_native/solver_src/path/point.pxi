@@ -19,6 +19,7 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     cdef Py_ssize_t support = s.certificate.support
     set_alpha(s, alpha)
     s.n_iter, s.effort.step_limit, s.effort.is_cold = 0, most_iterations(s), leaps
+    trend = 0 if suits_schur(s) else trend  # a guess would cost as much as its step
     extrapolate(s, trend if not leaps and is_on(PREDICTION) else 0)
     cdef bint guessed = trend > 0 and not leaps and is_on(PREDICTION)
     if s.screen.is_on and leaps and not has_start(s, alpha):

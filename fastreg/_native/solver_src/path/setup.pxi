@@ -73,6 +73,8 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     elif options.penalty == SPARSE_GROUP and options.groups and options.penalty_parameter:
         open_sparse_group(s)
     (open_model if options.loss else open_least_squares)(s)
+    if options.loss:
+        open_schur(s)
     return s
 
 

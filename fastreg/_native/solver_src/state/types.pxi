@@ -263,6 +263,7 @@ cdef struct Solver:
     Groups* groups  # NULL without them
     Terms* terms  # NULL unless the penalty describes them
     Model* model  # NULL under squared error
+    Schur* schur  # NULL unless the model is that of a table of factors
     Sketch* sketch
     Face* face
     Momentum* momentum
