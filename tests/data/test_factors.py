@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastreg
 from fastreg import linear_model
 from fastreg._base.checks import read_matrix
-from fastreg.online import OnlineRidge, rolling_ridge
+from fastreg.online import OnlineRidge, rolling_lasso, rolling_ridge
 
 from ..factors import LEVELS, link, one_hot, policies
 from .test_containers import peak_bytes
@@ -389,3 +389,23 @@ def test_a_hundred_thousand_levels_give_their_shrunken_means():
     expected = np.sign(sums) * np.maximum(abs(sums) - 5, 0) / np.maximum(counts, 1)
     assert_allclose(fits[0].coef, expected, atol=1e-5)
     assert peak < 150 * n
+
+
+def test_scores_estimators_and_solvers_read_factors(stay_sparse):
+    counts, options = OUTCOMES["poisson"], {"family": "poisson", **EXACT}
+    readings = [
+        lambda X: fastreg.fit(X, Y, 0.02, **EXACT).predict(X),
+        lambda X: fastreg.fit(X, counts, 0.02, **options).score(X, counts),
+        lambda X: fastreg.fit(X, counts, 0.05, penalty=fastreg.MCP(30), **options).predict(X),
+        lambda X: fastreg.cv_path(X, counts, cv=3, alphas=4, nested=True, **options).held_out,
+        lambda X: linear_model.GLM(0.02, **options).fit(X, counts).predict(X),
+        lambda X: rolling_lasso(X, y, 60, 0.05, **EXACT).prediction,
+    ]
+    for read in readings:
+        assert_allclose(read(FRAME), read(DENSE), atol=1e-5)
+    solver = fastreg.Solver(FRAME, penalty_factor={"town": 2}, **options)
+    for own in counts, counts[::-1], counts + 1:
+        fit = solver.fit(own, 0.02)
+        expected = fastreg.fit(DENSE, own, 0.02, penalty_factor=[1, 2, 2, 2, 2, 1, 1, 1, 1], **options)
+        assert fit.levels == LEVELS
+        assert_allclose(fit.coef, expected.coef, atol=1e-5)

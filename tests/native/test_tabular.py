@@ -98,3 +98,25 @@ def test_folds_and_relaxed_fits_are_those_of_the_dense_matrix(stay_sparse):
         one = fastreg.cv_path(scipy.sparse.csc_array(X), y, **options)
     assert work["schur steps"]
     assert_allclose(one.score, fastreg.cv_path(X, y, **options).score, rtol=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1, 1e9])
+@pytest.mark.parametrize("family", list(LOSSES)[1:], ids=str)
+def test_skewed_amounts_converge_from_a_cold_start(family, unit, stay_sparse):
+    X, _ = policies(3000)
+    random = np.random.default_rng(1)
+    y = random.exponential(np.exp(X[:, 0]))
+    if family != "gamma":  # mostly zeros, and a level with nothing else
+        y *= (random.random(len(y)) < 0.03) & (X[:, 5] == 0)
+    y[np.flatnonzero(y)[0]] = 1000 * y.mean()
+    alpha = 1e-4 * fastreg.alpha_max(X, unit * y, family=family)
+    with counting() as work:
+        fit = fastreg.fit(scipy.sparse.csc_array(X), unit * y, alpha, family=family)
+    assert fit.converged and fit.n_iter == work["schur steps"] < 60
+    best = fastreg.fit(X, unit * y, alpha, family=family, tol=1e-9)
+    ours, least = (
+        LOSSES[family][0](own.predict(X, kind="link"), unit * y).mean()
+        + alpha * abs(own.coef).sum()
+        for own in (fit, best)
+    )
+    assert ours - least <= fit.gap + 1e-13 * abs(least)

@@ -111,7 +111,7 @@ cdef int write_terms(Solver* s, Schur* u) except -1 nogil:
     cdef Model* m = s.model
     cdef const Tabular* T = u.table
     cdef double* theta = m.quadratic.values
-    cdef double intercept = u.terms[INTERCEPT].w
+    cdef double intercept = u.terms[INTERCEPT].w, travel = 0, size = 0
     cdef double total = u.correlation[INTERCEPT] if s.has_intercept else 0
     cdef Py_ssize_t j, at
     for j in range(T.size):
@@ -121,10 +121,13 @@ cdef int write_terms(Solver* s, Schur* u) except -1 nogil:
             s.coordinates[at].w = u.terms[j].w
             s.correlation[at] = u.correlation[j] - total * T.centres[j]
             intercept += u.steps[j] * T.centres[j] if s.has_intercept else 0
+        travel += fabs(u.steps[j]) * u.terms[j].norm
+        size += fabs(u.terms[j].w) * u.terms[j].norm
+    note_inferred(s, travel, size, True)
     tabular_times(u.table, u.steps, theta + m.N)
     memcpy(theta, m.residual, m.N * sizeof(double))
     simd.scaled_subtract(theta + m.N, m.diagonal, 1, m.N, theta)
-    theta[2 * m.N], s.inferred.error = intercept, -1
+    theta[2 * m.N] = intercept
     return 0
 
 
