@@ -406,6 +406,8 @@ def test_scores_estimators_and_solvers_read_factors(stay_sparse):
     solver = fastreg.Solver(FRAME, penalty_factor={"town": 2}, **options)
     for own in counts, counts[::-1], counts + 1:
         fit = solver.fit(own, 0.02)
-        expected = fastreg.fit(DENSE, own, 0.02, penalty_factor=[1, 2, 2, 2, 2, 1, 1, 1, 1], **options)
+        expected = fastreg.fit(
+            DENSE, own, 0.02, penalty_factor=[1, 2, 2, 2, 2, 1, 1, 1, 1], **options
+        )
         assert fit.levels == LEVELS
         assert_allclose(fit.coef, expected.coef, atol=1e-5)
