@@ -141,6 +141,9 @@ class Case(models.Model):
         if models.name_of(self.family) in ("gamma", "tweedie"):  # whose terms are powers of y
             power = getattr(self.family, "power", 2)
             y = 2 * y ** (2 - power) / max((2 - power) * (power - 1), 1 / 64)
+            y += np.where(shares > 0, models.row_loss(self.family).value(self.targets, eta), 0) / 8
+        if theta := getattr(self.family, "theta", 0):  # whose terms are of η less its logarithm
+            error += 32 * EPSILON * abs(np.log(theta))
         terms = np.sum(shares * (1 + y) * (error + 32 * EPSILON * (1 + np.log1p(y))))
         return terms + np.sum(abs(self.gradient(eta)) * error)
 
