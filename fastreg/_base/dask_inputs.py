@@ -7,10 +7,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from .dask_names import BARRIERS
 from .types import KeepsRows
-
-# The task that ends a shuffle on disk or between workers. Other shuffles keep one order.
-_BARRIERS = "barrier-", "shuffle-barrier-"
 
 
 class Source(NamedTuple):
@@ -70,7 +68,7 @@ def shuffles_of(collection: Any) -> set[str]:
     if _is_frame(collection):
         collection = collection.to_delayed(optimize_graph=False)[0]
     names = {key[0] if isinstance(key, tuple) else key for key in collection.__dask_graph__()}
-    return {name for name in map(str, names) if name.startswith(_BARRIERS)}
+    return {name for name in map(str, names) if name.startswith(BARRIERS)}
 
 
 def require_one_shuffle(values: Iterable[Any]) -> None:

@@ -11,6 +11,7 @@ from dask.delayed import Delayed
 
 from .._base.checks import as_floats, as_matrix, naming
 from .._base.dask_inputs import in_order, require_one_shuffle
+from .._base.dask_names import UNKNOWN_LEVEL, without_rows
 from .._base.factors import has_factors, match_factors, read_factors
 from .._base.labels import encode_labels
 from .._base.levels import FactorNames, levels_by_column
@@ -24,7 +25,6 @@ from .._families.outcome import Outcome, target_names
 from .._paths.options import Options
 from ._cluster import compute, one_thread, shared
 
-_UNKNOWN_LEVEL = "__UNKNOWN_CATEGORIES__"  # Dask's, which arrays must not import pandas for
 _FAN_IN = 4  # a worker holds this many chunks' results for each level of the tree
 
 
@@ -44,12 +44,12 @@ class Chunks:
         self.n_features = count_columns(X)
         if y is None:
             raise TypeError("y is required with the rows of X")
-        self.names = _names_of(getattr(X, "_meta", None))
+        self.names = _names_of(without_rows(X))
         self.n_features = len(self.names) if self.names else self.n_features
         self.progress = progress
         offset = options.offset
         if not dask.is_dask_collection(offset):  # its names would not reach the chunks
-            names = target_names(getattr(y, "_meta", y))
+            names = target_names(without_rows(y))
             offset = named_offset(offset, Outcome(target_names=names))
         others = {"y": y, "sample_weight": options.sample_weight, "offset": offset, "cv": labels}
         require_one_shuffle([X, *others.values()])
@@ -107,7 +107,7 @@ def _names_of(meta: Any) -> Names:
         return feature_names(meta)
     names = read_factors(meta)[1]
     for column, levels in levels_by_column(names).items():
-        if not levels or _UNKNOWN_LEVEL in levels:
+        if not levels or UNKNOWN_LEVEL in levels:
             raise ValueError(
                 f"X's factor {column!r} has unknown levels: find them first, with X.categorize(), "
                 "or give them in a pandas CategoricalDtype"

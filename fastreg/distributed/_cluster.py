@@ -15,6 +15,7 @@ except ImportError as error:
     ) from error
 
 from .._base.checks import as_flag
+from .._base.dask_names import current_task
 from .._base.threads import Scheduler, blas_limit
 
 # Dask's settings are process-wide, and overlapping changes would restore each other's.
@@ -50,8 +51,7 @@ class _TaskScheduler(Scheduler):
 
     def __init__(self) -> None:
         super().__init__(1)
-        worker = distributed.get_worker()
-        self._task = worker.state.tasks[worker.get_current_task()]
+        self._task = current_task(distributed.get_worker())
 
     def poll(self, finished: int = 0) -> None:
         # Not an error, since after the loss of a worker the task may be wanted again.

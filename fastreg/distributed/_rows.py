@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.checks import as_flag
 from .._base.convergence import warn_unconverged
+from .._base.dask_names import without_rows
 from .._base.penalties import Penalty, as_penalty
 from .._base.threads import check_n_jobs, schedule
 from .._data.data import require_one_target
@@ -184,7 +185,7 @@ def _checked_chunks(
         )
     check_n_jobs(n_jobs)
     chunks, outcome = Chunks(X, y, options, labels, as_flag(progress, "progress")), Outcome()
-    shape = getattr(y, "_meta", y).shape if hasattr(y, "iloc") else np.shape(y)
+    shape = without_rows(y).shape if hasattr(y, "iloc") else np.shape(y)
     width = shape[1] if len(shape) == 2 else 1
     if family.has_tasks:
         outcome = Outcome(family.name, n_vectors=width)
@@ -200,11 +201,9 @@ def _pose_moments(whole: Any, y: Any, options: Options) -> Problem:
     """The workers have applied the weights, and taken the offset off y."""
     if not whole.count:
         raise ValueError("y has no row of positive weight, so no model can be fitted")
-    options, has_offset = (
-        options._replace(sample_weight=None, offset=None),
-        options.offset is not None,
-    )
+    has_offset = options.offset is not None
+    options = options._replace(sample_weight=None, offset=None)
     problem = pose(whole, None, options, plural="one call for each")
-    names = target_names(getattr(y, "_meta", y)) if problem.settings.outcome.n_vectors else None
+    names = target_names(without_rows(y)) if problem.settings.outcome.n_vectors else None
     outcome = problem.settings.outcome._replace(has_offset=has_offset, target_names=names)
     return problem._replace(settings=problem.settings._replace(outcome=outcome))
