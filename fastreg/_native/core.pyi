@@ -132,6 +132,7 @@ class RowLoss:
     magnitude: float
     unit: float
     is_degenerate: bool
+    has_counts: bool
     def __init__(self, name: Any, parameter: float, y: Any, weights: Floats, K: int) -> None: ...
     def scores(self, etas: Floats, metric: str = ...) -> Floats: ...
     def curvatures(self, etas: Floats) -> Floats: ...
@@ -207,3 +208,13 @@ def order_by_vector(
     K: int,
 ) -> None: ...  # fmt: skip
 def has_suspects(records: NDArray[Any]) -> bool: ...
+def solve_quadratic(
+    gram: Floats,
+    correlation: Floats,
+    start: Floats,
+    square: float,
+    settings: Any,
+    alpha: float,
+    allowed: float,
+    scheduler: Scheduler,
+) -> Floats: ...

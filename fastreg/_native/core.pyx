@@ -50,7 +50,9 @@ costs = types.SimpleNamespace(
     LEAST_PART_ROWS=LEAST_PART_ROWS, MOST_PARTS=MOST_PARTS)
 margins = types.SimpleNamespace(
     ALPHA_MAX_ROUNDING=solver.ALPHA_MAX_ROUNDING, LONGEST_MOVE=solver.LONGEST_MOVE,
-    RESTLESS_MOVE=solver.RESTLESS_MOVE, SEPARATED_GAIN=solver.SEPARATED_GAIN)
+    RESTLESS_MOVE=solver.RESTLESS_MOVE, SEPARATED_GAIN=solver.SEPARATED_GAIN,
+    LEAST_DEVIANCE=solver.LEAST_DEVIANCE, MOST_DECADES=solver.MOST_DECADES,
+    SMALL_SCALE=solver.SMALL_SCALE)
 
 POINT = np.dtype([("alpha", "f8"), ("intercept", "f8"), ("gap", "f8"), ("r2", "f8"),
                   ("n_iter", "i8"), ("n_nonzero", "i8"), ("converged", "?"), ("separated", "?")])
@@ -225,3 +227,17 @@ def default_grid(settings, double l1_top, bint is_tall):
     cdef PathOptions options = path_options(settings)
     cdef solver.Grid grid = solver.log_grid(&options, l1_top, is_tall)
     return grid.top * np.exp(np.arange(grid.length) * grid.log_step)
+
+
+def solve_quadratic(cnp.ndarray gram, cnp.ndarray correlation, start, double square, settings,
+                    double alpha, double allowed, scheduler):
+    """The penalised minimum of a `Quadratic`, within a gap. Columns are in the core's order."""
+    cdef cnp.ndarray w = np.array(start)
+    cdef PathOptions options = path_options(settings)
+    cdef Run run = Run(scheduler, 1)
+    cdef solver.Quadratic quadratic = solver.Quadratic(
+        size=len(w), gram=<double*> gram.data, correlation=<double*> correlation.data,
+        square=square, w=<double*> w.data, sweeps=0)
+    with nogil:
+        solver.solve_quadratic(&quadratic, &options, alpha, allowed, &run.host)
+    return w

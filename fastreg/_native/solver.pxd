@@ -116,6 +116,7 @@ cdef double mean_squared_error(Solver* s, const Solution* solution) except -1 no
 
 # Rules that a solver over chunks of rows follows too.
 cdef double ALPHA_MAX_ROUNDING, LONGEST_MOVE, RESTLESS_MOVE, SEPARATED_GAIN
+cdef double LEAST_DEVIANCE, MOST_DECADES, SMALL_SCALE
 cdef Grid log_grid(const PathOptions* options, double l1_top, bint is_tall) noexcept nogil
 
 # The exact path. `_paths/homotopy.py` describes these two.

@@ -9,10 +9,8 @@ from .._base.types import Booleans, Floats
 from .._data.moments import Moments
 from .._families.outcome import GAUSSIAN
 from .._native import core
-from .._paths.designs import make_design, solve
 from .._paths.options import Options
 from .._paths.settings import Settings, make_settings
-from .._selection.least_squares import explained_by_least_squares
 
 EPSILON = float(np.finfo(float).eps)
 _NOISE = 32 * EPSILON  # of a correlation, relative to the terms that cancel in it
@@ -55,6 +53,7 @@ class Model:
         variances = moments._xx.diagonal().clip(0)
         variances[core.is_rounding(moments.x_mean, variances, moments.count)] = 0
         self.scales = np.sqrt(np.where((variances > 0) & options.standardize, variances, 1.0))
+        self.norms = np.sqrt(variances + (not self.fit_intercept) * moments.x_mean**2)
         factors = np.ones(p) if settings.column_factors is None else settings.column_factors
         groups = settings.feature_groups
         self.term_of = np.arange(p) if groups is None else groups.of_column
@@ -95,20 +94,15 @@ class Model:
             gram = gram - np.outer(means, hessian[-1, :-1])
             correlation = correlation - means * at.correlation[-1]
         units = (free & (gram.diagonal() > _NOISE * hessian.diagonal()[:-1])) / self.scales
-        gram, start = gram * np.outer(units, units), at.coef[:-1] * self.scales
-        target = (gram @ start + correlation * units)[None]
-        # The moments of a regression with this objective, and with a residual like the loss's.
-        zeros = np.zeros(p + 1)
-        moments = Moments(self.moments.count, 1, zeros, zeros, gram, target, zeros[:1], True, None)
-        fit = explained_by_least_squares(moments, True, None)
-        moments._yy = 2 * abs(at.loss) + (
-            np.array([start @ gram @ start]) if fit is None else fit[0]
-        )
-        layout, design = self._settings.layout, make_design(moments, self._settings, 1)
-        begin, grid = layout.nonzeros(start, "coef"), np.array([[alpha]])
-        points, _ = solve(design, self._settings, grids=grid, start=begin, scheduler=scheduler)
-        solution, coef = layout.restore(points), np.zeros(p + 1)
-        coef[solution.columns] = solution.values / self.scales[solution.columns]
+        order = np.arange(p) if self._settings.order is None else self._settings.order
+        gram = np.ascontiguousarray((gram * np.outer(units, units))[np.ix_(order, order)])
+        start, coef = (at.coef[:-1] * self.scales * (units > 0))[order], np.zeros(p + 1)
+        square = 2 * abs(at.loss)
+        allowed = _MODEL_TOL * float(square + start @ gram @ start) / 2
+        coef[order] = core.solve_quadratic(
+            gram, (correlation * units)[order], start, square, self._settings, alpha, allowed,
+            scheduler,
+        ) / self.scales[order]  # fmt: skip
         if self.fit_intercept:
             coef[-1] = at.coef[-1] + at.correlation[-1] / hessian[-1, -1]
             coef[-1] -= means @ (coef - at.coef)[:-1]
@@ -176,11 +170,11 @@ class Model:
             return np.inf
         return float(np.square(dual[own] / norms[own] @ vectors[:, ~is_flat]) @ (1 / curvatures))
 
-    def l1_max(self, dual: Floats, noise: Floats) -> float:
-        """The least L1 level at which these correlations of the null fit let no column enter."""
+    def entry_levels(self, dual: Floats, noise: Floats) -> Floats:
+        """For each term, the least L1 level at which these null correlations keep it out."""
         v = np.where(self.movable & (abs(dual) > noise)[:-1], dual[:-1], 0) / self.scales
         counts = (self.factors > 0) & (self._room(v) > 0)
-        return float((self._norms(v)[counts] / self.factors[counts]).max(initial=0))
+        return self._norms(v) / np.where(counts, self.factors, np.inf)
 
     def _norms(self, values: Floats) -> Floats:
         return np.sqrt(np.bincount(self.term_of, values * values))

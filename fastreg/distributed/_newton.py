@@ -167,11 +167,8 @@ class Newton:
 
     def certify(self, problem: Problem, at: Point, dual: Floats, divergence: float) -> None:
         """Raise the lower bound to the objective of a dual point, if that is higher."""
-        model, hessian, posed = (
-            self.model,
-            self.nearest(at.coef).hessian,
-            (problem.alpha, problem.free),
-        )
+        model, hessian = self.model, self.nearest(at.coef).hessian
+        posed = problem.alpha, problem.free
         gap = model.gap(at, dual, divergence, model.noise(at, hessian), *posed)
         if (lower := self.objective(at, problem.alpha) - gap) > problem.lower:
             problem.lower = max(problem.lower, lower - model.hidden_gain(at, dual, hessian, *posed))
@@ -199,8 +196,11 @@ class Newton:
         is_full = is_accepted and trial.length >= 1
         runs_off = may_run_off and is_restless and is_full and is_fresh
         problem.is_separated = bool(runs_off and is_spent and move >= problem.move / 2)
-        is_progress = gain > max(rounding, allowed / 100)
-        is_progress |= self.gap(problem) < 0.8 * gap or move < problem.least_move / 2
+        is_progress = self.gap(problem) < 0.8 * gap or move < problem.least_move / 2
+        if not is_progress and gain > max(rounding, allowed / 100):
+            # Along a direction that the Hessian cannot see, short steps would creep on for ever.
+            at = problem.best, problem.dual, first.anchor.hessian, problem.alpha, problem.free
+            is_progress = is_restless or self.model.hidden_gain(*at) < np.inf
         problem.stalls = 0 if is_progress else problem.stalls + 1
         problem.n_iter, problem.move = problem.n_iter + 1, move
         problem.least_move = min(problem.least_move, move)

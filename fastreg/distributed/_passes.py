@@ -28,6 +28,7 @@ from .._results.points import Points
 from .._selection.folds import Folds
 from ._chunks import Chunks
 from ._folds import Folding
+from ._held_back import HeldBack
 from ._model import Model
 from ._newton import Newton, Problem
 from ._sums import Reader, Request, add_scores, add_sums, coded, score_chunk, sum_chunk
@@ -92,30 +93,55 @@ class Passes:
         self._ratio: float | None = None
         self._fit_nulls()
 
-    def grid(self, l1_ratio: float, *, for_selection: bool = False) -> Floats:
-        settings, factors = self.settings._replace(l1_ratio=l1_ratio), self.settings.column_factors
-        if not isinstance(settings.alphas, int):
-            return settings.alphas
-        n_features = self.chunks.n_features if factors is None else np.isfinite(factors).sum()
-        grid = core.default_grid(
-            settings, self._l1_max(self.fits[0]), self.moments.count >= n_features
-        )
-        if settings.has_default_grid and len(grid) > 1:
-            grid /= np.geomspace(1, self._lengthening(l1_ratio, for_selection), len(grid))
-        return grid
+    def solve_grid(
+        self, l1_ratio: float, relaxes: bool, *, start: Any = None, for_selection: bool = False
+    ) -> tuple[Floats, list[Path]]:
+        """The call's grid and `solve`'s paths. A default one ends where the core's would."""
+        settings, whole = self.settings._replace(l1_ratio=l1_ratio), self.fits[0]
+        plain, levels = settings.alphas, self._entry_levels(whole)
+        if isinstance(plain, int):
+            factors = settings.column_factors
+            p = self.chunks.n_features if factors is None else np.isfinite(factors).sum()
+            plain = core.default_grid(settings, levels.max(), self.moments.count >= p)
+        if not settings.has_default_grid or len(plain) < 2:
+            return plain, self.solve(l1_ratio, plain, relaxes, start)
+
+        # The sample's length is nearly always right, and the ends that show so share its passes.
+        guess = self._sample_decades(l1_ratio, for_selection)
+        alphas = plain / np.geomspace(1, 10.0**guess, len(plain))
+        self._begin(l1_ratio, alphas, start)
+        ends = plain[-1] / 10.0 ** np.arange(guess + 1)
+        at_ends, paths = self._pose_path(whole, ends), self.solve(l1_ratio, alphas, relaxes)
+        first = int(levels.argmax()) if levels.any() else None
+        test = HeldBack(self.chunks, self.reader, whole, first, for_selection)
+        releases: dict[float, float] = dict(enumerate(test.releases(at_ends, ends)))
+        decades, top, end = 0.0, *np.log10(plain[[0, -1]])
+        while decades < (most := min(core.margins.MOST_DECADES + end - top, end + 290)):
+            if decades not in releases:
+                ends = plain[-1:] / 10.0**decades
+                at_ends = self._pose_path(whole, ends)
+                self._iterate()
+                (releases[decades],) = test.releases(at_ends, ends)
+            if releases[decades] == np.inf:
+                break
+            decades = min(np.ceil(end - np.log10(releases[decades])), most)
+        if decades == guess:
+            return alphas, paths
+        alphas = plain / np.geomspace(1, 10.0**decades, len(plain))
+        return alphas, self.solve(l1_ratio, alphas, relaxes)
 
     def release(self, l1_ratio: float, alpha: float) -> float:
         """Where the sample lets go of the columns on a small scale that `alpha` holds back."""
         design, settings = self._sampled(self.options._replace(l1_ratio=l1_ratio), 1)
         return design.release(settings, alpha)
 
-    def _lengthening(self, l1_ratio: float, for_selection: bool) -> float:
-        """The factor by which the sample's default grid goes further."""
+    def _sample_decades(self, l1_ratio: float, for_selection: bool) -> int:
+        """By how many the sample's default grid goes further."""
         design, settings = self._sampled(self.options._replace(l1_ratio=l1_ratio, alphas=4), 4)
         settings = settings._replace(for_selection=for_selection)
         plain = design.survey(settings, range(1), self.scheduler)[0][0, -1]
         path = solve(design, settings, scheduler=self.scheduler)
-        return float(10 ** np.round(np.log10(plain / path.points.records["alpha"][-1])))
+        return round(np.log10(plain / path.points.records["alpha"][-1]))
 
     def _sampled(self, options: Options, solves: int) -> tuple[core.Prepared, Settings]:
         options = options._replace(relax=0.0, tol=_GUESS_TOL, max_iter=_GUESS_STEPS)
@@ -130,14 +156,7 @@ class Passes:
         self, l1_ratio: float, alphas: Floats, relaxes: bool, start: Any = None
     ) -> list[Path]:
         """A path for each of `fits`, as far as `max_features` lets that of all rows go."""
-        if l1_ratio != self._ratio:
-            self._ratio, options = l1_ratio, self.options._replace(l1_ratio=l1_ratio)
-            for fit in self.fits:
-                fit.model = Model(fit.model.moments, self.origin, options, self.settings)
-            guesses = self._guesses(options, alphas)
-            if start is not None:
-                guesses = np.vstack([guesses, self._as_guess(start)])
-            self._evaluate(lambda fit: guesses)
+        self._begin(l1_ratio, alphas, start)
         paths = [self._pose_path(fit, alphas) for fit in self.fits]
         self._iterate(lambda: self._cut(paths))
         for fit, path in zip(self.fits, paths, strict=True):
@@ -151,6 +170,17 @@ class Passes:
             self._path(fit, path, alphas)._replace(refits=own)
             for fit, path, own in zip(self.fits, paths, refits, strict=True)
         ]
+
+    def _begin(self, l1_ratio: float, alphas: Floats, start: Any) -> None:
+        """A new l1_ratio needs new models, and the sample's path to start from."""
+        if l1_ratio != self._ratio:
+            self._ratio, options = l1_ratio, self.options._replace(l1_ratio=l1_ratio)
+            for fit in self.fits:
+                fit.model = Model(fit.model.moments, self.origin, options, self.settings)
+            guesses = self._guesses(options, alphas)
+            if start is not None:
+                guesses = np.vstack([guesses, self._as_guess(start)])
+            self._evaluate(lambda fit: guesses)
 
     def score(self, metric: str, fits: list[tuple[int | None, Floats]]) -> list[Floats]:
         """The mean deviance, squared error and metric of coefficients on one fold or all rows."""
@@ -182,11 +212,8 @@ class Passes:
 
     def _fit_nulls(self) -> None:
         """Fit the intercept alone, to which r2 refers, and with it the unpenalised columns."""
-        options, p, top = (
-            self.options._replace(l1_ratio=1),
-            self.chunks.n_features,
-            np.array([np.inf]),
-        )
+        options, p = self.options._replace(l1_ratio=1), self.chunks.n_features
+        top = np.array([np.inf])
         guesses, nothing = np.empty((0, p + 1)), np.zeros(p, bool)
         if self.settings.outcome.has_offset:
             no_columns = options._replace(penalty_factor=np.inf, feature_groups=None)
@@ -220,17 +247,14 @@ class Passes:
         )
         for fit, null in self._nulls.items():
             fit.null_loss, fit.null_objective = plains[fit].objective, null.objective
-            fit.known, fit.is_separated, null.n_iter = (
-                [plains[fit].best, null.best],
-                null.is_separated,
-                0,
-            )
+            fit.known, fit.is_separated = [plains[fit].best, null.best], null.is_separated
+            null.n_iter = 0
 
-    def _l1_max(self, fit: Newton) -> float:
+    def _entry_levels(self, fit: Newton) -> Floats:
         null = self._nulls[fit]
         if null.objective <= fit.resolution or null.dual is None:
-            return 0.0
-        return fit.model.l1_max(null.dual, fit.noise(null.best))
+            return np.zeros(1)
+        return fit.model.entry_levels(null.dual, fit.noise(null.best))
 
     def _guesses(self, options: Options, alphas: Floats) -> Floats:
         """The sample's path."""
@@ -252,7 +276,7 @@ class Passes:
 
     def _pose_path(self, fit: Newton, alphas: Floats) -> list[Problem]:
         """Above alpha_max the null fit stands, and its certificate too."""
-        l1_top = self._l1_max(fit) * (1 - core.margins.ALPHA_MAX_ROUNDING)
+        l1_top = self._entry_levels(fit).max() * (1 - core.margins.ALPHA_MAX_ROUNDING)
         is_below = alphas * fit.model.l1_ratio < l1_top
         problems = fit.pose([(alpha, fit.model.movable) for alpha in alphas[is_below]])
         return [self._nulls[fit]] * (len(alphas) - len(problems)) + problems

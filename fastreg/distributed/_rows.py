@@ -94,7 +94,7 @@ def fit_path(
         return ElasticNetPath(points, chunks.n_features, chunks.names, outcome)
     with schedule(n_jobs, 0, "path", False) as scheduler:
         passes = Passes(chunks, options, ONE_FOLD, scheduler)
-        (path,) = passes.solve(l1_ratio, passes.grid(l1_ratio), relax > 0, coef_init)
+        (path,) = passes.solve_grid(l1_ratio, relax > 0, start=coef_init)[1]
         path = path.relaxed(relax)
         deviance = passes.score("deviance", [(None, path.coef)])[0][0] if 0 < relax < 1 else None
     warn_unconverged([path.records], max_iter)

@@ -17,7 +17,7 @@ from .._selection.grid_search import GridSearch, Tried
 from .._selection.grids import require_first_alphas
 from .._selection.held_out import explained
 from .._selection.validation import Block, Search
-from ._passes import Passes
+from ._passes import Passes, Path
 
 
 class _Trial(NamedTuple):
@@ -36,11 +36,10 @@ def validate(passes: Passes, search: Search) -> tuple[Problem, Block]:
     problem = Problem(passes.moments, passes.settings, passes.moments.count, len(passes.origin), 1)
     trials = []
     for ratio in search.ratios:
-        grid = passes.grid(ratio, for_selection=True)
-        for trial in _try(passes, search, ratio, search.shares, grid):
+        grid, paths = passes.solve_grid(ratio, any(search.shares), for_selection=True)
+        for trial in _score(passes, search, ratio, search.shares, grid, paths):
             longer = _longer_grid(passes, problem, search, trial)
-            again = longer is not None and _try(passes, search, ratio, [trial.relax], longer)
-            trials.append(again[0] if again else trial)
+            trials.append(trial if longer is None else _try(passes, search, trial, longer))
     choices = [choose_alphas(trial.scores[2, :, 1:], search.metric) for trial in trials]
     records = np.array(
         [
@@ -61,10 +60,16 @@ def validate(passes: Passes, search: Search) -> tuple[Problem, Block]:
     )  # fmt: skip
 
 
-def _try(
-    passes: Passes, search: Search, ratio: float, shares: Floats | list[float], alphas: Floats
+def _try(passes: Passes, search: Search, trial: _Trial, alphas: Floats) -> _Trial:
+    """The same combination on other alphas."""
+    paths = passes.solve(trial.l1_ratio, alphas, trial.relax > 0)
+    return _score(passes, search, trial.l1_ratio, [trial.relax], alphas, paths)[0]
+
+
+def _score(
+    passes: Passes, search: Search, ratio: float, shares: Any, alphas: Floats, paths: list[Path]
 ) -> list[_Trial]:
-    whole, *folds = passes.solve(ratio, alphas, any(shares))
+    whole, *folds = paths
     require_first_alphas(np.array([len(whole.records)]))
     alphas, fits = alphas[: len(whole.records)], passes.fits[1:]
     # One more pass scores every share: the folds on their own rows, and a relaxed path on all.
@@ -99,8 +104,7 @@ def _longer_grid(passes: Passes, problem: Problem, search: Search, trial: _Trial
 
     def probe(grids: Floats, are_below: bool) -> Floats:
         plain = search._replace(metric="deviance", patience=0)
-        (own,) = _try(passes, plain, trial.l1_ratio, [trial.relax], grids[0])
-        return own.scores[None, 0, :, 1:]
+        return _try(passes, plain, trial, grids[0]).scores[None, 0, :, 1:]
 
     options = passes.options._replace(family="gaussian", sample_weight=None, offset=None)
     design = make_design(passes.moments, pose(passes.moments, None, options).settings, 1)

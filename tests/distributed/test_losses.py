@@ -156,6 +156,22 @@ def test_a_default_grid_is_lengthened_as_in_memory():
     assert_same_choice(result, fastreg.cv_path(scaled, EVENT, alphas=12, **options))
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow_except("1")
+def test_a_default_grid_ends_where_all_rows_say_and_not_the_sample(seed):
+    family, random = ["binomial", "poisson"][seed % 2], np.random.default_rng(seed)
+    model = plain_model(family, 600, 6)
+    model = model.but(X=model.X * 10.0 ** random.integers(-4, 3, 6), l1_ratio=[1, 1, 0.5][seed % 3])
+    path = on_chunks(model, distributed.fit_path, alphas=4)
+    assert_allclose(path.alphas, model.call(fastreg.fit_path, alphas=4).alphas, rtol=1e-7)
+    if seed in (2, 3):
+        options = {"alphas": 6, "cv": np.arange(600) % 3}
+        expected = model.call(fastreg.cv_path, **options).alphas
+        assert_allclose(
+            on_chunks(model, distributed.cv_path, **options).alphas, expected, rtol=1e-7
+        )
+
+
 @pytest.mark.slow
 def test_a_fold_that_trains_on_one_class_scores_as_in_memory():
     options = {"family": "binomial", "cv": np.where(EVENT, 0, FOLD), "tol": 1e-10}

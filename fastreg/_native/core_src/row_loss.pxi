@@ -16,7 +16,7 @@ cdef class RowLoss:
     cdef tuple borrowed
     cdef readonly double intercept, magnitude, unit
     cdef readonly Py_ssize_t n
-    cdef readonly bint is_degenerate
+    cdef readonly bint is_degenerate, has_counts
 
     def __init__(self, str name, double parameter, y, weights, Py_ssize_t K):
         cdef Py_ssize_t n = len(y)
@@ -29,6 +29,7 @@ cdef class RowLoss:
         self.d.parameter, self.d.unit, self.rows.mean = parameter, 1, self.residual + n * K
         self.residual[0] = 0
         self.is_degenerate = self.loss != NULL and self.loss.open(&self.d, self.residual)
+        self.has_counts = self.loss != NULL and self.loss.has_counts
         self.intercept, self.magnitude, self.unit = self.residual[0], self.d.magnitude, self.d.unit
 
     def __dealloc__(self):
