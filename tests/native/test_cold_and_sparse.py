@@ -139,7 +139,7 @@ def test_a_cold_fit_does_no_more_work_than_a_path_to_it(family, from_afar):
     start = path.coef[3] if from_afar else None
     with counting() as cold:
         fit = fastreg.fit(X, y, path.alphas[-1], family=family, coef_init=start)
-    steps = "sweeps", "newton steps", "conjugate gradient steps"
+    steps = "sweeps", "block sweeps", "newton steps", "conjugate gradient steps"
     assert sum(map(cold.get, steps)) < 1.5 * sum(map(by_path.get, steps))
     assert_allclose(fit.predict(X), path[-1].predict(X), atol=0.01)
 
