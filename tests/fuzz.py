@@ -170,6 +170,11 @@ def draw_columns(dice, n, p, is_harsh):
         X *= rng.random((n, p)) < dice.pick(0.1, 0.3)
     if dice.is_tall and dice(0.5):
         X *= np.exp(rng.normal(size=(n, dice.pick(1, p))) * dice.pick(1, 2))
+    if (n + p) % 8 == 0 and p > 3 and n < 200:  # two factors, made of the first two columns
+        ranks, cut = X[:, :2].argsort(axis=0), p // 3
+        X[:, 1:cut] = ranks[:, :1] % cut == np.arange(1, cut)
+        X[:, cut:] = ranks[:, 1:] % (p - cut) == np.arange(p - cut)
+        storages += ["csc"] * len(storages)
     if dice(0.25):
         X[:, rng.integers(p)] = X[:, 0] * dice.pick(1, -1, 2)
     if dice(0.15):
