@@ -13,10 +13,11 @@ from pytest_benchmark.fixture import BenchmarkFixture
 import fastreg
 from fastreg._native.columns import without
 
+from . import pricing
 from .problem import Problem
 from .report import Figure, Figures, milliseconds, number, ratio, table
 from .timing import best_time, reported_clock
-from .workloads import GLM_PATHS, GROUP_PATHS, PATHS, Real, Synthetic
+from .workloads import GLM_PATHS, GROUP_PATHS, PATHS, POISSON, AbsentError, Real, Synthetic
 
 pytestmark = [
     pytest.mark.long,
@@ -25,10 +26,22 @@ pytestmark = [
     reported_clock,
 ]
 
+
+class Claims:
+    """The one-hot matrix of the pricing workload for claim counts, without its weights."""
+
+    def problem(self, data: Path | None) -> Problem:
+        if data is None or not (data / pricing.FILE).exists():
+            raise AbsentError(f"{pricing.FILE} is absent: name its folder with --data")
+        posed = pricing.pose("frequency", data)
+        return Problem.on_grid(posed.one_hot.tocsc(), posed.y, POISSON, 1e-2, 1.0)
+
+
 WORKLOADS = PATHS | GLM_PATHS | GROUP_PATHS
 WORKLOADS |= {
     "leukemia-near-ridge": Real("leukemia", eps=1e-4, l1_ratio=1e-3),
     "one-large-fit": Synthetic(4_000, 4_000, k=1_000, eps=2e-2, n_alphas=1),
+    "claims": Claims(),
     "nearly-dense": Synthetic(500, 2_000, k=30, eps=1e-2, density=0.4),
 }
 # Each lever, and the workloads that it is meant for.
@@ -38,6 +51,7 @@ USES = {
     "skipping": ("wide", "leukemia", "sparse"),
     "shadow": ("wide", "leukemia"),
     "gram": ("small", "tall", "square"),
+    "factors": ("claims",),
     "indicators": ("ames",),
     "newton": ("wide", "gasoline", "ames", "group-powers"),
     "prediction": ("small", "wide", "wheat", "we8there"),
