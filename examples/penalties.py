@@ -20,7 +20,7 @@ choices = {
 figure = Figure(figsize=(9, 5), layout="constrained")
 axes = figure.subplots(2, 2, sharex=True, sharey=True)
 for ax, (name, options) in zip(axes.flat, choices.items(), strict=True):
-    coef = fastreg.cv_path(X, y, **options).best.coef
+    coef = fastreg.cv_path(X, y, **options).best_1se.coef
     real, false = np.flatnonzero(truth), np.flatnonzero((coef != 0) & (truth == 0))
     verdict = f"{name}: {len(false)} false columns, error {np.linalg.norm(coef - truth):.2f}"
     ax.plot(real, truth[real], "o", color="grey", fillstyle="none", markersize=8, label="truth")
