@@ -542,7 +542,8 @@ cdef int multiply_in_blank(Residual* r, const int* columns, Py_ssize_t m, const 
 cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
                   double* out) except -1 nogil
 cdef bint has_panels(const Design* design) noexcept nogil
-cdef int open_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil
+cdef bint has_raw_panels(const Residual* r, const int* columns, Py_ssize_t m) noexcept nogil
+cdef int hold_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil
 cdef void read_panel(const Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,
                      Py_ssize_t length, bint is_raw, double* room, Py_ssize_t stride,
                      const double** out) noexcept nogil

@@ -171,9 +171,10 @@ cdef enum:
     LEAST_FUSED_ALPHAS = 8
     LEAST_FUSED_ROWS = 1000
     FUSED_ROWS_EACH = 20  # at least, for a column
-    FUSED_COLUMNS_EACH = 11  # at most, for one in the support,
+    FUSED_COLUMNS_EACH = 7  # at most, for one in the support,
     FREE_COLUMNS = 5  # of which a round's work on the rows is worth so many;
-    CACHED_ROWS = 65_536  # with more rows than these, a round costs about twice as much
+    CACHED_ROWS = 65_536  # with more rows than these, a round costs more,
+    UNCACHED_ROUNDS = 3  # by this factor
     MOST_FUSED_COLUMNS = 1000
     POINTS_STEP = 4  # the kernels take them in fours
     MOST_POINTS = 12  # in one pass

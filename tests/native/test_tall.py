@@ -79,7 +79,7 @@ def test_a_large_x_is_read_once_for_several_alphas(n, p):
     for found, optimum in zip((path[17], path[47]), best, strict=True):
         assert model.objective(found) - model.objective(optimum) <= found.gap
     losses = [model.loss(model.link(path.coef[i], path.intercept[i])) for i in (0, 47)]
-    assert_allclose(path.r2[47], 1 - losses[1] / losses[0], 1e-12)
+    assert_allclose(1 - path.r2[47], losses[1] / losses[0], 1e-12)
 
 
 def long_objectives(model, path):

@@ -8,16 +8,19 @@ cdef bint has_panels(const Design* design) noexcept nogil:
     return design.by_rows == &dense_operations and design.n_vectors == 1
 
 
-cdef int open_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
-    """Return whether these columns are to be read raw, where they lie. If not, cache what fits."""
+cdef bint has_raw_panels(const Residual* r, const int* columns, Py_ssize_t m) noexcept nogil:
+    """Whether these columns can be used as they are, where they lie."""
     cdef const Weighting* rows = r.weighting
     cdef bint is_raw = is_in_place(&r.design.dense, rows)
     cdef Py_ssize_t c
     for c in range(m):
         is_raw &= rows.centre[columns[c]] ** 2 <= MOST_RAW_CENTRE * rows.square[columns[c]]
-    if not is_raw:
-        hold(r, columns, m)
     return is_raw
+
+
+cdef int hold_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
+    """Cache all of these columns, or none: a few would save little time for their memory."""
+    return hold(r, columns, m) if m <= r.cache.capacity else 0
 
 
 cdef void read_panel(const Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,

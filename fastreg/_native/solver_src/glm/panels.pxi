@@ -69,7 +69,7 @@ cdef int lay_panels(Panels* P, Solver* s) except -1 nogil:
     P.run = min((P.count + P.n_slots - 1) // P.n_slots, LONGEST_RUN // (P.height * most) + 1)
     P.responses = <Response*> allocate_zeros(s.pool, P.count * sizeof(Response))
     P.curvatures, P.norms = zeros(s.pool, n), zeros(s.pool, n)
-    P.is_raw = open_panels(P.rows, P.columns, P.n_columns)
+    P.is_raw = has_raw_panels(P.rows, P.columns, P.n_columns)
     weigh_panels(P, s)
     P.units, P.moved = doubles(s.pool, most), integers(s.pool, most)
     P.steps = doubles(s.pool, most * MOST_POINTS)
@@ -112,7 +112,7 @@ cdef int start_panels(Panels* P, Solver* s) except -1 nogil:
         d.constant = d.magnitude = 0
         P.loss.open(d, &intercept)
     P.offset = whole.offset
-    return 0
+    return 0 if P.is_raw else hold_panels(P.rows, P.columns, P.n_columns)
 
 
 cdef int pass_over(Panels* P, const double** points, Py_ssize_t count, Py_ssize_t sums_each,

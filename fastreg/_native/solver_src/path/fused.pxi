@@ -22,7 +22,7 @@ cdef struct Fused:
 cdef bint suits_fused(const Solver* s) noexcept nogil:
     """A pass reads every column, so the screen is quicker while few are in the support."""
     cdef Py_ssize_t n = s.design.weighting.count, p = s.design.p
-    cdef Py_ssize_t each = FUSED_COLUMNS_EACH * (2 if n > CACHED_ROWS else 1)
+    cdef Py_ssize_t each = FUSED_COLUMNS_EACH * (UNCACHED_ROUNDS if n > CACHED_ROWS else 1)
     return (s.options.loss != NULL and s.options.loss.is_self_concordant and has_panels(s.design)
             and s.penalty == &elastic_net and is_on(FUSED) and is_on(WARM_START)
             and n >= max(LEAST_FUSED_ROWS, FUSED_ROWS_EACH * p)
@@ -183,8 +183,9 @@ cdef int take_pass(Solver* s, const Grid* grid, Py_ssize_t first) except -1 nogi
 cdef bint is_astray(const Solver* s, const Probe* probe, const Probe* last) noexcept nogil:
     """Whether its prediction was worse than standing still."""
     cdef const Surrogate* u = &s.fused.surrogate
-    return not (probe.found.loss + surrogate_penalty(u, probe.w, probe.alpha) - ASTRAY * allowed_gap(s)
-                <= last.found.loss + surrogate_penalty(u, last.w, probe.alpha))
+    cdef double still = last.found.loss + surrogate_penalty(u, last.w, probe.alpha)
+    cdef double moved = probe.found.loss + surrogate_penalty(u, probe.w, probe.alpha)
+    return not moved <= still + ASTRAY * allowed_gap(s)
 
 
 cdef int review_pass(Solver* s, Probe** probes, Py_ssize_t count, Py_ssize_t close) except -1 nogil:
@@ -222,17 +223,19 @@ cdef int review_pass(Solver* s, Probe** probes, Py_ssize_t count, Py_ssize_t clo
     return 0
 
 
-cdef int renew_probes(Solver* s, const Probe* at, Py_ssize_t first, bint drops_rows) except -1 nogil:
+cdef int renew_probes(Solver* s, const Probe* at, Py_ssize_t first,
+                      bint drops_rows) except -1 nogil:
     """Take a new Hessian, and by it the next step of each probe that lacks a certificate."""
     cdef Fused* f = s.fused
+    cdef Surrogate* u = &f.surrogate
     cdef Probe* probe
     cdef Py_ssize_t index
-    renew_surrogate(&f.surrogate, s, at.w, drops_rows)
+    renew_surrogate(u, s, at.w, drops_rows)
     f.wasted = 0
     for index in range(first, first + PROBES // 2):
         probe = probe_at(f, index)
         if has_probe(f, index) and not probe.is_certified:
-            minimise_surrogate(&f.surrogate, linear_term(&f.surrogate, probe), probe.alpha, probe.next)
+            minimise_surrogate(u, linear_term(u, probe), probe.alpha, probe.next)
             probe.step = INFINITY
     return 0
 
