@@ -35,12 +35,13 @@ def warn_unconverged(
         return
     points = np.concatenate(failures)
     if separated := int(points["separated"].sum()):
-        _warn(
+        warn(
             f"{separated} {'fit has' if separated == 1 else 'fits have'} no optimum: columns that "
             "are not penalised (by alpha = 0, relax, a penalty_factor of 0, or where MCP or SCAD "
             "is flat) separate the outcomes, so their coefficients grow without bound. They were "
             "stopped once nothing was left to gain. Penalise those columns, or leave them out."
-            + (f" {len(points) - separated} more missed tol." if len(points) > separated else "")
+            + (f" {len(points) - separated} more missed tol." if len(points) > separated else ""),
+            category.get(),
         )
         return
     worst = points[np.argmax(points["gap"])]
@@ -56,20 +57,17 @@ def warn_unconverged(
 def warn_missed(
     count: int, gap: float, advice: str, goal: str = "the tolerance", where: str = ""
 ) -> None:
-    _warn(
+    warn(
         f"{count} {'fit' if count == 1 else 'fits'} missed {goal}; the largest duality gap is "
-        f"{gap:.3g}{where}. {advice}"
+        f"{gap:.3g}{where}. {advice}",
+        category.get(),
     )
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, category.get(), stacklevel=caller_level())
-
-
-def caller_level() -> int:
-    """The `stacklevel` of the first frame outside the package, for whoever calls this."""
+def warn(message: str, kind: type[Warning] = UserWarning) -> None:
+    """At the first frame outside the package."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    level, frame = 1, sys._getframe(1)
+    level, frame = 1, sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         level, frame = level + 1, frame.f_back
-    return level
+    warnings.warn(message, kind, stacklevel=level)

@@ -3,13 +3,12 @@
 It is imported only once a table needs it. Nulls become NaN, for `require_finite` to report.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .convergence import caller_level
+from .convergence import warn
 from .matrices import PackedMatrix
 from .types import DenseOrSparse, Floats, Labels, Names, SparseArray
 
@@ -151,10 +150,9 @@ def _column_values(column: Any, name: str, where: str) -> NDArray[Any]:
         advice = _FACTOR_ADVICE if where and name == "X" else ""
         present = unbox(present, name, lambda index: f"{row} {rows[index]}", advice)
     if where and dtype in (nw.Categorical, nw.Enum) and present.dtype.kind != "b":
-        warnings.warn(
+        warn(
             f"{name} has categories{where}, which are taken as numbers; to give each its own "
-            "coefficient, encode them as indicator columns",
-            stacklevel=caller_level(),
+            "coefficient, encode them as indicator columns"
         )
     if not missing.any():
         return present

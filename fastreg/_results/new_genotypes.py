@@ -1,12 +1,11 @@
 """New `Genotypes` in a model's own terms: its markers, its alleles and its means."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from .._base.checks import as_new_rows
-from .._base.convergence import caller_level
+from .._base.convergence import warn
 from .._base.labels import text_names
 from .._base.types import Booleans, Floats, Integers, Matrix, Names, SparseArray
 from .._data.markers import Markers
@@ -46,10 +45,9 @@ def as_fitted(
     if markers is None or markers.sites is None or X._origin is None:
         as_new_rows(X, n_features, names, compact=True)
         if X._origin is not None and text_names(names):
-            warnings.warn(
+            warn(
                 "this model does not know its markers' alleles, so it cannot check that X counts "
-                "the same ones: fit it again on Genotypes.open(...), with this release",
-                stacklevel=caller_level(),
+                "the same ones: fit it again on Genotypes.open(...), with this release"
             )
         if markers is None:
             return X, coef
@@ -59,7 +57,7 @@ def as_fitted(
         return _Counts(X[:, columns], means, swapped), coef[..., used]
     found = X._catalogue().find(markers.sites, markers.origin)
     if found.doubt:
-        warnings.warn(found.doubt, stacklevel=caller_level())
+        warn(found.doubt)
     covariates = _covariates_of(X, markers.covariates, text_names(names))
     columns[~is_marker] = covariates[markers.covariates.searchsorted(used[~is_marker])]
     columns[is_marker], swapped[is_marker] = X._columns_of(found.lines), found.swapped

@@ -1,13 +1,12 @@
 """The caller's own products, `precompute` and `Xy`, which scikit-learn solves in place of X."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from .._base.checks import as_floats, as_real_array, as_weights, require_finite
-from .._base.convergence import caller_level
+from .._base.convergence import warn
 from .._base.matrices import is_sparse
 from .._base.types import DenseOrSparse, Floats
 from .._data.moments import Moments
@@ -41,10 +40,9 @@ def given_moments(
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
     x_mean, y_mean = (shares @ X, shares @ Y) if fit_intercept else (np.zeros(p), 0 * Y[0])
     if not np.allclose(x_mean, 0):
-        warnings.warn(
+        warn(
             "Gram matrix was provided but X was centered to fit intercept: "
-            "recomputing Gram matrix.",  # scikit-learn's words, which callers filter by
-            stacklevel=caller_level(),
+            "recomputing Gram matrix."  # scikit-learn's words, which callers filter by
         )
         return None
     require_finite(Y, "y")

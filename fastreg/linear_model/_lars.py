@@ -5,7 +5,6 @@ Each inherits its arguments, tags and metadata routing from scikit-learn's class
 
 import math
 import sys
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import process_routing
 
-from .._base.convergence import caller_level
+from .._base.convergence import warn
 from .._base.types import Floats, Matrix, MatrixLike
 from .._data.data import Data
 from .._paths.homotopy import Homotopy, Knots, follow
@@ -111,10 +110,7 @@ class LassoLarsCV(_Exact, linear_model.LassoLarsCV):
         if not (type(cv) is int and 2 <= cv <= len(y)):  # which we split as `KFold` does, sooner
             cv = list(check_cv(cv).split(X, y, **with_checked_groups(params, len(y))))
         if isinstance(self.precompute, np.ndarray):
-            warnings.warn(
-                'Parameter "precompute" cannot be an array in LassoLarsCV, and is ignored',
-                stacklevel=caller_level(),
-            )
+            warn('Parameter "precompute" cannot be an array in LassoLarsCV, and is ignored')
         data = plain_data(X, y)
         folds, moments = validate_knots(
             data, cv, self._homotopy(X), self.fit_intercept, self.n_jobs, bool(self.verbose)

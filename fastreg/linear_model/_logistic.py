@@ -1,10 +1,10 @@
 """`LogisticRegression`, and what it shares with its cross-validated form.
 
 scikit-learn minimises C Σ sᵢ ℓᵢ + penalty, so alpha is 1 / (C Σ sᵢ). Two classes have one vector of
-coefficients, and more have one each.
+coefficients, and more have one each. Where scikit-learn has the same warning, ours opens with the
+words that callers filter by.
 """
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.callback import with_callbacks
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._base.checks import as_number, as_weights
-from .._base.convergence import caller_level, warn_unconverged
+from .._base.convergence import warn, warn_unconverged
 from .._base.types import DenseOrSparse, Floats, Integers, MatrixLike
 from .._data.data import Data, check_data
 from .._families.classes import MAX_CLASSES
@@ -36,11 +36,6 @@ from ._sklearn import start_task
 RATIO_OF_PENALTY = {"l2": 0.0, "l1": 1.0}
 # A class without rows has an intercept of -inf. With these log odds it has probability 2e-16.
 _ABSENT_LOG_ODDS = np.log(np.finfo(np.float64).eps)
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Where scikit-learn has the same warning, it opens with the words that callers filter by."""
-    warnings.warn(message, category, stacklevel=caller_level())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

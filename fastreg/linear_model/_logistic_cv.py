@@ -14,6 +14,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 
 from .._base.checks import as_floats, as_weights, require_memory
+from .._base.convergence import warn
 from .._base.dask_inputs import computed_together
 from .._base.matrices import core_matrix
 from .._base.threads import schedule
@@ -28,7 +29,6 @@ from ._logistic import (
     alphas_of,
     count_steps,
     solutions,
-    warn,
 )
 from ._logistic_scores import score_folds
 from ._paths import pose
