@@ -10,7 +10,9 @@ from ._base.penalties import SparseGroup as SparseGroup
 from ._constrained import fit_constrained as fit_constrained
 from ._data.genotypes import Genotypes as Genotypes
 from ._data.moments import Moments as Moments
+from ._families.parametric import Huber as Huber
 from ._families.parametric import NegativeBinomial as NegativeBinomial
+from ._families.parametric import Quantile as Quantile
 from ._families.parametric import Tweedie as Tweedie
 from ._families.survival import Survival as Survival
 from ._load import load as load

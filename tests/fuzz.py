@@ -43,6 +43,8 @@ LARGE = 8003, 51  # enough for several alphas to share a pass
 PARAMETERS = {
     "tweedie": [1.5, 1.5, 1.1, 1.3, 1.9, 1 + 1e-9, 2 - 1e-3, 1, 2],
     "negative_binomial": [1e-3, 0.3, 2, 50, 1e9],
+    "huber": [1e-6, 1e-2, 0.3, 1, 1, 1e9],
+    "quantile": [0.5, 0.5, 0.25, 0.8, 0.01, 0.99],
 }
 
 
@@ -138,6 +140,11 @@ class Case(models.Model):
         if models.name_of(self.family).endswith("gaussian"):
             error += 32 * EPSILON * y
             return np.sum(abs(self.gradient(eta)) * error + shares * error**2)
+        if models.name_of(self.family) in ("huber", "quantile"):
+            error += 32 * EPSILON * y
+            losses = models.row_loss(self.family).value
+            spread = losses(self.targets, eta + error) - losses(self.targets, eta - error)
+            return np.sum(shares * (abs(spread) + losses(0, error) + losses(error, 0)))
         if models.name_of(self.family) in ("gamma", "tweedie"):  # whose terms are powers of y
             power = getattr(self.family, "power", 2)
             y = 2 * y ** (2 - power) / max((2 - power) * (power - 1), 1 / 64)
@@ -208,8 +215,8 @@ def draw_outcomes(dice, family, X, K, is_harsh):
 
 
 def draw_other_family(dice):
-    """One of `MORE_FAMILIES`, with any parameter."""
-    family = dice.pick(*models.MORE_FAMILIES)
+    """One of `MORE_FAMILIES` or `ROBUST_FAMILIES`, with any parameter."""
+    family = dice.pick(*models.MORE_FAMILIES if dice.seed % 2 else models.ROBUST_FAMILIES)
     values = PARAMETERS.get(models.name_of(family))
     return type(family)(dice.pick(*values)) if values else family
 
@@ -226,7 +233,7 @@ def draw_case(dice):
         family = dice.pick("binomial", "binomial", "poisson", draw_other_family(dice))
     elif n > 1000:
         family, is_harsh = "gaussian", False
-    elif n >= 200 and not models.name_of(family).startswith(("binomial", "poisson")):
+    elif n >= 200 and not models.name_of(family).startswith(("bin", "pois", "hub", "qua")):
         family = dice.pick("gaussian", "gaussian", "binomial")
     K = dice.pick(2, 3, 3, 5) if models.name_of(family).startswith("multi") else 1
     X, counts, storages = draw_columns(dice, n, p, is_harsh)

@@ -15,7 +15,8 @@ from fastreg._native.columns import without
 FAMILIES = ["gaussian", "binomial", "poisson", "multinomial", "cox", "multigaussian"]
 # These go Poisson's way with another loss, so only the tests of a loss itself take them.
 MORE_FAMILIES = ["gamma", fastreg.Tweedie(1.5), fastreg.NegativeBinomial(2)]
-ALL_FAMILIES = FAMILIES + MORE_FAMILIES
+ROBUST_FAMILIES = [fastreg.Huber(0.7), fastreg.Quantile(0.3)]
+ALL_FAMILIES = FAMILIES + MORE_FAMILIES + ROBUST_FAMILIES
 MEANS = {"binomial": expit}  # by name. The rest have η itself
 MEANS |= dict.fromkeys(["poisson", "cox", "gamma", "tweedie", "negative_binomial"], np.exp)
 MEANS["multinomial"] = lambda eta: softmax(eta, axis=1)
@@ -100,7 +101,28 @@ def negative_binomial(theta):
     )
 
 
-LOSSES |= {"tweedie": tweedie, "negative_binomial": negative_binomial}  # these take the parameter
+def huber(delta):
+    def value(y, eta):
+        within = np.minimum(abs(y - eta), delta)
+        return within * (abs(y - eta) - within / 2)
+
+    return RowLoss(
+        value,
+        lambda y, eta: np.clip(eta - y, -delta, delta),
+        lambda cp, y, eta: cp.huber(y - eta, delta) / 2,
+    )
+
+
+def quantile(level):
+    return RowLoss(
+        lambda y, eta: np.maximum(level * (y - eta), (level - 1) * (y - eta)),
+        lambda y, eta: (eta > y) - level,
+        lambda cp, y, eta: cp.maximum(level * (y - eta), (level - 1) * (y - eta)),
+    )
+
+
+# These take the parameter.
+LOSSES |= {loss.__name__: loss for loss in (tweedie, negative_binomial, huber, quantile)}
 
 
 def name_of(family):
@@ -326,6 +348,9 @@ def outcomes(family, signal, rng):
             strata=rng.integers(0, 3, n) if rng.random() < 0.3 else None,
             ties=str(rng.choice(["efron", "breslow"])),
         )
+    if name_of(family) in ("huber", "quantile"):
+        y = signal[:, 0] + rng.standard_t(2, n)
+        return np.round(y) if rng.random() < 0.4 else y
     y = signal + rng.normal(size=(n, K))
     return y if family == "multigaussian" else y[:, 0]
 

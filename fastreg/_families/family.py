@@ -21,6 +21,7 @@ class Family:
     has_classes = False  # y holds labels
     has_vectors = False  # there is a coefficient vector for each class or task
     has_exposure = False  # an offset of -inf leaves a row out
+    has_pieces = False  # the loss is linear in places, so that it has no curvature there
     is_survival = False  # the loss is a sum over risk sets, and ignores a constant in η
 
     def __setattr__(self, name: str, value: Any) -> None:

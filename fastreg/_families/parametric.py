@@ -52,5 +52,29 @@ class NegativeBinomial(Parametric, NonNegative):
         self._check(1e-100, 1e100)
 
 
+@dataclass(frozen=True)
+class Huber(Parametric):
+    """Squared error for residuals within `delta`, in y's unit, and absolute error beyond."""
+
+    name = loss = "huber"
+    has_pieces = True
+    delta: float
+
+    def __post_init__(self) -> None:
+        self._check(1e-100, 1e100)
+
+
+@dataclass(frozen=True)
+class Quantile(Parametric):
+    """The loss whose fit has the share `level` of y below it: 0.5 gives the median."""
+
+    name = loss = "quantile"
+    has_pieces = True
+    level: float
+
+    def __post_init__(self) -> None:
+        self._check(1e-9, 1 - 1e-9)
+
+
 # By the names that saved files give them.
-PARAMETRIC = {kind.name: kind for kind in (Tweedie, NegativeBinomial)}
+PARAMETRIC = {kind.name: kind for kind in (Tweedie, NegativeBinomial, Huber, Quantile)}

@@ -143,6 +143,9 @@ cdef double EXTENDED_GAIN = 1e-4  # of the null loss: a step that gains more is 
 cdef double LEAST_EXTENSION = 1.1  # by at least this factor,
 cdef double LONGEST_EXTENSION = 8
 cdef double TRUSTED_STEP = 300  # times the allowed gap: a model that gains less is solved in full
+cdef double SLIGHT_CURVATURE = 1e-7  # of the mean: a row's change that amends no Hessian
+cdef double LEAST_AMENDED = 12  # columns in a factor
+cdef double FEW_ROWS = 4  # under 1 / this of the rows are gathered for their cross-products
 cdef double MOST_FORCING = 1e-2  # sweeps on a model stop at this share of the first one's gain
 cdef enum:
     TINY_MODEL = 10_000  # coefficients times values of η: further steps cost less than the call

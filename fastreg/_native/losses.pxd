@@ -13,9 +13,13 @@ cdef struct Response:
     const double* y  # its columns, one after another
     const double* offset  # NULL: none
     double parameter  # the family's own number, if it has one
+    bint lacks_intercept
     Pool* pool
     # The loss sets these.
     double unit  # the scale of η. It starts at 1, which suits a logarithm
+    double usual_curvature  # where η is no logarithm: the Hessian's size, whatever was last taken
+    double far_share  # of the null loss, that is owed to outliers which no fit will reach
+    double smoothing  # what Newton steps minimise, less the loss, at the last η evaluated
     double constant  # that makes the saturated model's loss 0
     double magnitude  # of the terms that cancel in the loss
     double residual_magnitude  # and in the residual, if that rounding is outside H's range
@@ -31,6 +35,29 @@ cdef struct DualPoint:
     double t
     const double* eta  # these are of the last call of `evaluate`
     const double* residual
+
+
+# A Newton step, as far as the line search took it.
+cdef struct Step:
+    const double* theta  # at its full length
+    const double* residual
+    double length, gain  # the gain is 0 where it is rounding
+
+
+# What a loss adds that is made of linear and quadratic pieces. Its `curvature` may be any positive
+# stand-in, and its `fenchel_gap` is asked only within the dual's domain.
+cdef struct Pieces:
+    # The best intercept to add to this η, or 0 without one. NULL stands for zeros.
+    double (*centre)(Response* d, const double* eta) noexcept nogil
+    # The largest t <= 1 that keeps t·θ in the dual's domain.
+    double (*largest_scale)(const Response* d, const double* theta) noexcept nogil
+    # Before steps that may gain this share of the objective: return whether it is or was smoothed.
+    bint (*loosen)(Response* d, const double* residual, double distance,
+                   double objective) noexcept nogil
+    # After each: return whether the smoothing has changed its width.
+    bint (*learn)(Response* d, const Step* step) noexcept nogil
+    # NULL without kinks. How many rows are at one.
+    Py_ssize_t (*count_ties)(const Response* d, const double* eta) noexcept nogil
 
 
 cdef enum Link:
@@ -59,6 +86,7 @@ cdef struct Loss:
                             const double* shifts, double* out) noexcept nogil
     # For K > 1, write the intercepts' Hessian, made regular, over the zero rows of a lower triangle.
     int (*intercept_hessian)(Response* d, double** rows) except -1 nogil
+    const Pieces* pieces
 
     Link link
     bint is_self_concordant  # it is a sum over rows, each with |ℓ'''| <= ℓ'' = its curvature

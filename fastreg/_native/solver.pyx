@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memmove, memset
 from scipy.linalg.cython_lapack cimport dgesdd, dpotrf, dpotri, dpstrf, dsyevd
 
 from .columns cimport *
-from .losses cimport ABSENT_INTERCEPT, DualPoint, Loss, Response
+from .losses cimport ABSENT_INTERCEPT, DualPoint, Loss, Response, Step
 
 # Each file calls only those above it, which tests/test_layers.py holds.
 include "costs.pxi"
@@ -34,6 +34,8 @@ include "solver_src/glm/model.pxi"
 include "solver_src/glm/majoriser.pxi"
 include "solver_src/glm/line_search.pxi"
 include "solver_src/glm/ties.pxi"
+include "solver_src/glm/pieces.pxi"
+include "solver_src/glm/amend.pxi"
 include "solver_src/glm/proximal.pxi"
 include "solver_src/glm/panels.pxi"
 include "solver_src/glm/schur.pxi"

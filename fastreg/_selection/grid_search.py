@@ -54,7 +54,7 @@ class GridSearch:
         _, l1_ratio, grids, deviance, finished, r2, null, scales = first
         first_training, last_training = (1 - r2.T) * null
         make_curves = functools.partial(Curves.of, n_rows=self.shape[0])
-        if self.settings.loss:
+        if self.settings.loss and not self.settings.outcome.traits.has_pieces:
             make_curves = functools.partial(make_curves, rounding=_LEAST_GAIN)
         curves = make_curves(grids, deviance, null)
         above = rules.may_gain_above(curves, first_training, l1_ratio)

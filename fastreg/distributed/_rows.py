@@ -174,7 +174,7 @@ def _checked_chunks(
 ) -> Chunks:
     """Refuse whatever can be refused before a long pass over the rows."""
     family = as_family(options.family)
-    if not (family.is_squared_error or family.has_target_axis):
+    if family.has_pieces or not (family.is_squared_error or family.has_target_axis):
         raise ValueError(
             f"{family} needs all rows in one process: use fastreg.fit_path or fastreg.cv_path"
         )

@@ -10,6 +10,7 @@ from ._logistic import LogisticRegression
 from ._logistic_cv import LogisticRegressionCV
 from ._multitask import MultiTaskElasticNet, MultiTaskElasticNetCV, MultiTaskLasso, MultiTaskLassoCV
 from ._paths import enet_path, lasso_path
+from ._quantile import QuantileRegressor
 from ._ridge import Ridge, RidgeCV
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "MultiTaskLasso",
     "MultiTaskLassoCV",
     "PoissonRegressor",
+    "QuantileRegressor",
     "Ridge",
     "RidgeCV",
     "TweedieRegressor",

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from fastreg import ConvergenceWarning, alpha_max, duality_gap, fit, fit_path
 from fastreg._native.columns import LEVERS, without
 
-from ..models import ALL_FAMILIES, FAMILIES, mixed_model, plain_model
+from ..models import ALL_FAMILIES, FAMILIES, mixed_model, name_of, plain_model
 
 seeds = st.integers(0, 2**32 - 1)
 tols = st.sampled_from([1e-1, 1e-3, 1e-6])
@@ -67,7 +67,11 @@ def test_early_stops_keep_a_true_gap(family, seed, tol, steps, larger):
     tight = solved(model, fit_path, alphas=5, tol=1e-12)
     best = tight[-1]
     assert tight.converged.all()
-    assert model.stationarity(best) < 1e-3
+    if name_of(family) == "quantile":  # which has no gradient there
+        assert (theirs := model.convex_fit(best.alpha)) is not None
+        assert model.objective(best) <= model.objective(theirs) + 1e-9
+    else:
+        assert model.stationarity(best) < 1e-3
     loose = solved(model, fit_path, alphas=tight.alphas, tol=tol)[-1]
     cut = solved(model, fit, best.alpha, tol=0, max_iter=steps)
     optimum = model.objective(best)

@@ -56,6 +56,7 @@ def test_scikit_learns_checks_of_a_classifier(estimator, check):
         ours.LogisticRegressionCV(cv=3),
         ours.LogisticRegressionCV(l1_ratios=[0.5, 1], use_legacy_attributes=False, cv=3),
         ours.PoissonRegressor(),
+        ours.QuantileRegressor(),
         *(getattr(ours, name)() for name in ours.__all__ if name.startswith("MultiTask")),
     ]
 )

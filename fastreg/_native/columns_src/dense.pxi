@@ -102,6 +102,8 @@ cdef int dense_scaled_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ss
     cdef double** scaled = r.cache.scaled
     for a in range(m):
         memset(rows[a], 0, (k + a + 1) * sizeof(double))
+    if scales and is_mostly_zero(scales, n):
+        return gathered_cross(r, columns, k, m, scales, rows)
     while start < n:
         length = min(CROSS_ROWS, n - start)
         block = view(r, columns, k + m, start, length)
@@ -111,6 +113,44 @@ cdef int dense_scaled_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ss
         simd.cross(block, <const double**> scaled if scales else block + k, k, m, length, rows)
         spend(r.host, length * m * (k + m / 2.0) / 4)
         start += CROSS_ROWS
+    return 0
+
+
+cdef bint is_mostly_zero(const double* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i = 0, allowed = <Py_ssize_t> (n / FEW_ROWS)
+    while i < n and allowed >= 0:
+        i, allowed = i + 1, allowed - (x[i] != 0)
+    return allowed >= 0
+
+
+cdef int gathered_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ssize_t m,
+                        const double* scales, double** rows) except -1 nogil:
+    """Add the products over the rows whose scales are not 0, which are copied side by side."""
+    cdef Py_ssize_t a, i, count, length, held = 0, start = 0, n = r.weighting.count
+    cdef Py_ssize_t stride = CROSS_ROWS + 8, first = round_up(k + 2 * m, 8)
+    cdef int chosen[CROSS_ROWS]
+    cdef double factors[CROSS_ROWS]
+    cdef const double** block
+    reserve(r.pool, &r.cache.scaled, (first + (k + 2 * m) * stride) * sizeof(double))
+    cdef double** copies = r.cache.scaled
+    for a in range(k + 2 * m):
+        copies[a] = <double*> copies + first + a * stride
+    while start < n:
+        length, count = min(CROSS_ROWS - held, n - start), 0
+        for i in range(length):
+            chosen[count], factors[held + count] = i, scales[start + i]
+            count += scales[start + i] != 0
+        block = view(r, columns, k + m if count else 0, start, length)
+        for a in range(k + m):
+            for i in range(count):
+                copies[a][held + i] = block[a][chosen[i]]
+        held, start = held + count, start + length
+        if held and (start == n or 2 * held > CROSS_ROWS):
+            for a in range(m):
+                multiply_each(copies[k + a], factors, held, copies[k + m + a])
+            simd.cross(<const double**> copies, <const double**> copies + k + m, k, m, held, rows)
+            spend(r.host, held * m * (k + m / 2.0) / 4)
+            held = 0
     return 0
 
 

@@ -17,9 +17,9 @@ cdef void measure(Solver* s) noexcept nogil:
     cdef double l1_level = s.l1_level, l2_level = s.l2_level
     cdef double loss = s.residual.ops.square(s.residual) / 2
     cdef Summary terms = penalty_now(s).summarise(s)
-    cdef double noise = correlation_noise(s, loss), curvature = min(s.hessian.scale, 1)
+    cdef double noise = correlation_noise(s, loss), curvature = min(s.hessian.usual_scale, 1)
     # The largest t that keeps z finite, and the largest that keeps it zero where it is unbounded.
-    cdef double t_finite = 1, t_zero = 1
+    cdef double t_finite = s.datafit.largest_scale(s), t_zero = t_finite
     cdef double penalties = terms.height, scale = s.null.y_norm, violation = 0, l1, g, slope
     cdef double* clean = no_entries(s).values  # the correlations, less their rounding
     cdef Py_ssize_t i, support = 0, entering = 0

@@ -109,7 +109,7 @@ cdef inline double penalty_slope(const Solver* s, int j, double correlation) noe
     """For each unit of alpha, once a Newton step has removed this correlation."""
     cdef double ratio = s.options.l1_ratio
     cdef double w = (fabs(coefficient(s, j))
-                     + correlation / (s.hessian.scale * s.design.weighting.square[j]))
+                     + correlation / (s.hessian.usual_scale * s.design.weighting.square[j]))
     return s.l1[j] * (ratio + ((1 - ratio) * column_scale(s, j) * w if ratio < 1 else 0))
 
 

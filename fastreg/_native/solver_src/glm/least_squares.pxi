@@ -4,6 +4,7 @@
 cdef int open_least_squares(Solver* s) except -1 nogil:
     s.datafit, s.has_intercept = &least_squares, s.design.has_intercept
     s.hessian.is_constant, s.hessian.scale, s.hessian.copies = True, 1, s.design.n_vectors
+    s.hessian.usual_scale = 1
     if s.design.gram:
         open_residual(&s.by_gram, s.design, &gram_operations, s.pool, s.host)
     return 0
@@ -79,6 +80,7 @@ cdef void no_link(Solver* s, double trend) noexcept nogil: pass
 cdef const double* no_curvatures(const Solver* s) noexcept nogil: return NULL
 cdef bint never(const Solver* s) noexcept nogil: return False
 cdef double no_bare_gap(const Solver* s) noexcept nogil: return INFINITY
+cdef double whole_scale(const Solver* s) noexcept nogil: return 1
 cdef double no_forcing(const Solver* s, double decrease) noexcept nogil: return 0
 cdef double same_gain(const Solver* s, double drift) noexcept nogil: return drift
 
@@ -90,4 +92,4 @@ cdef Datafit least_squares = Datafit(
     weigh_image=weigh_by_roots, is_restless=never, is_running_off=never, least_gain=same_gain,
     least_null_steps=0, intercepts=target_centres, list_solution=list_nonzeros,
     residual_square=twice_the_loss, read_rows=read_squares, curvatures=no_curvatures,
-    linearise=NULL)
+    linearise=NULL, largest_scale=whole_scale)

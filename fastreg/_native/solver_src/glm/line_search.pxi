@@ -8,6 +8,8 @@ cdef double ARMIJO = 1e-4
 cdef double LONGEST_MOVE = 8
 # Newton steps towards an optimum shrink. Where there is none, they go on moving some η by about 1.
 cdef double RESTLESS_MOVE = 0.25
+# A fit whose steps gain this share of its gap will never close it.
+cdef double CREEP = 1e-6
 
 cdef enum:
     MOST_BACKTRACKS = 50
@@ -18,6 +20,26 @@ cdef inline int evaluate(Solver* s, const double* eta) except -1 nogil:
     m.value, m.gap_t = m.loss.evaluate(&m.response, eta, m.residual), -1
     tally(s.host, GRADIENTS, 1)
     return spend(s.host, ROW_COST * m.N)
+
+
+cdef int place_eta(Solver* s) except -1 nogil:
+    """Compute η afresh from the coefficients, and the loss there."""
+    cdef Model* m = s.model
+    cdef Py_ssize_t k, n = m.response.n
+    image(m.rows, moves_since(s, NULL), m.eta)
+    for k in range(m.response.K):
+        subtract_from(m.intercepts[k], m.eta + k * n, n, m.eta + k * n)
+    if m.response.offset:
+        add_multiple(m.response.offset, 1, m.N, m.eta)
+    return evaluate(s, m.eta)
+
+
+cdef inline double smoothed_loss(const Model* m) noexcept nogil:
+    return m.value + m.response.smoothing
+
+
+cdef inline double step_noise(const Model* m, double objective) noexcept nogil:
+    return 16 * DBL_EPSILON * (objective + m.response.magnitude)
 
 
 cdef int note_start(Solver* s) except -1 nogil:
@@ -31,26 +53,27 @@ cdef int finish_step(Solver* s) except -1 nogil:
     cdef Model* m = s.model
     cdef const double* change = m.quadratic.values + m.N
     cdef Py_ssize_t i, k
-    cdef double before = m.value + m.start_penalty, penalty = penalty_value(s), length = 1
+    cdef double before = smoothed_loss(m) + m.start_penalty, penalty = penalty_value(s), length = 1
     m.start_along = weighted_dot(m, m.residual, change)
     cdef double slope = m.start_along + m.start_penalty - penalty
-    cdef double noise = 16 * DBL_EPSILON * (before + m.response.magnitude), travel = 0
+    cdef double noise = step_noise(m, before), travel = 0
+    cdef double longest = INFINITY if m.loss.pieces else LONGEST_MOVE  # pieces cannot overflow
     m.is_open, m.move = False, simd.maximum(change, m.N) / m.response.unit
     for i in range(s.size):
         m.ends[s.size + i] = s.coordinates[i].w
         travel += fabs(s.coordinates[i].w - m.ends[i]) * s.coordinates[i].norm
-    travel /= m.response.unit
+    travel *= (1 - m.response.far_share) / m.response.unit
     if travel > FARTHEST_STEP:
         s.hessian.is_stale, length = True, FARTHEST_STEP / travel
         place_coefficients(s, length)
         penalty = penalty_value(s)
     for k in range(MOST_BACKTRACKS):
         try_length(s, length)
-        m.gain = before - (m.value + penalty)
+        m.gain = before - (smoothed_loss(m) + penalty)
         if m.gain >= ARMIJO * length * max(slope, 0) - noise:
             accept_length(s, length if length < 1 else extend_step(s, before))
             return True
-        s.hessian.is_stale, length = True, min(length / 2, LONGEST_MOVE / m.move)
+        s.hessian.is_stale, length = True, min(length / 2, longest / m.move)
         if not length > 0:
             break
         place_coefficients(s, length)
@@ -87,7 +110,7 @@ cdef double extend_step(Solver* s, double before) except -1 nogil:
             break
         try_length(s, longer)
         place_coefficients(s, longer)
-        gain = before - (m.value + penalty_value(s))
+        gain = before - (smoothed_loss(m) + penalty_value(s))
         if not gain > m.gain:
             try_length(s, length)
             place_coefficients(s, length)
@@ -105,7 +128,7 @@ cdef int try_length(Solver* s, double length) except -1 nogil:
 
 cdef void accept_length(Solver* s, double length) noexcept nogil:
     cdef Model* m = s.model
-    m.eta, m.trial = m.trial, m.eta
+    m.eta, m.trial, m.length = m.trial, m.eta, length
     add_multiple(m.quadratic.values + 2 * m.N, length, m.response.K, m.intercepts)
 
 
@@ -126,7 +149,7 @@ cdef int retreat(Solver* s) except -1 nogil:
     cdef Py_ssize_t i
     for i in range(s.size):
         s.coordinates[i].w = s.model.ends[i]
-    s.model.gain = 0
+    s.model.gain = s.model.length = 0
     evaluate(s, s.model.eta)
     return False
 
@@ -140,7 +163,7 @@ cdef int predict(Solver* s, const Guess* guess) except -1 nogil:
     cdef double* change = m.quadratic.values + m.N
     cdef Py_ssize_t k, n = m.response.n
     note_start(s)
-    cdef double before = m.value + m.start_penalty
+    cdef double before = smoothed_loss(m) + m.start_penalty
     cdef Entries moves = go_to_guess(s, guess)
     if m.amplification < MOST_AMPLIFICATION:
         image(m.rows, moves_since(s, guess.w), m.u)
@@ -151,7 +174,7 @@ cdef int predict(Solver* s, const Guess* guess) except -1 nogil:
         for k in range(m.response.K):
             subtract_from(change[m.N + k], change + k * n, n, change + k * n)
     try_length(s, 1)
-    if not m.value + penalty_value(s) <= before:
+    if not smoothed_loss(m) + penalty_value(s) <= before:
         return retreat(s)
     accept_length(s, 1)
     return 0

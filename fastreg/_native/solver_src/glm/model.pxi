@@ -28,6 +28,8 @@ cdef struct Model:
     double* diagonal
     double* totals  # its weighted sum for each coefficient vector
     Factor intercept_factor
+    Py_ssize_t amendments  # since it was taken whole,
+    double first_total  # and its total then
 
     Residual majoriser, plain
     bint is_stored
@@ -37,9 +39,9 @@ cdef struct Model:
     double* swept_from  # the working set's w before the sweeps
 
     # The step being taken, or the last one.
-    bint is_open, is_fresh
+    bint is_open, is_fresh, is_narrowed
     double* ends  # the working set's w before it, then after it
-    double start_penalty, start_along, move, gain
+    double start_penalty, start_along, move, gain, length
     Py_ssize_t start_iter
     double wasted  # on rounds, since the Hessian was taken
 
@@ -59,14 +61,23 @@ cdef inline Model* model_of(const Residual* r) noexcept nogil:
 cdef int take_hessian(Solver* s) except -1 nogil:
     """Take the Hessian at the present η, and forget all that was made of the last one."""
     cdef Model* m = s.model
+    m.loss.curvature(&m.response, m.diagonal)
+    clear(s, &s.support)
+    adopt_diagonal(s)
+    m.amendments, m.first_total = 0, m.totals[0]
+    return 0
+
+
+cdef int adopt_diagonal(Solver* s) except -1 nogil:
+    cdef Model* m = s.model
     cdef Factor* factor = &m.intercept_factor
     cdef Py_ssize_t k, K = m.response.K, n = m.response.n
-    m.loss.curvature(&m.response, m.diagonal)
     s.hessian.scale = 0
     for k in range(K):
         m.totals[k] = simd.dot(m.response.weights, m.diagonal + k * n, n)
         s.hessian.scale = max(s.hessian.scale, m.totals[k])
     s.hessian.scale = max(s.hessian.scale, LEAST_CURVATURE)
+    s.hessian.usual_scale = m.response.usual_curvature or s.hessian.scale
     if s.has_intercept:
         memset(factor.triangle, 0, packed_row(K) * sizeof(double))
         for k in range(K):
@@ -77,7 +88,6 @@ cdef int take_hessian(Solver* s) except -1 nogil:
         else:
             factor.triangle[0] = m.totals[0]
         eliminate(factor, m.rows, 0, K)
-    clear(s, &s.support)
     clear(s, &s.unpenalised)
     s.hessian.epoch += 1
     s.unpenalised.regret = 0

@@ -10,8 +10,6 @@ so it is a dual point whose gap is of second order.
 cdef double SEPARATED_GAIN = 1e-11
 # After a Newton step this short, the error is rounding.
 cdef double FINAL_MOVE = 1e-8
-# After SEPARATION_STEPS, an unpenalised fit that gains this share of its gap will never close it.
-cdef double CREEP = 1e-6
 
 cdef enum:
     SEPARATION_STEPS = 100  # Newton steps, each of which cuts a separated loss by about e
@@ -30,6 +28,7 @@ cdef int open_model(Solver* s) except -1 nogil:
     m.response.n, m.response.K, m.response.weights, m.response.pool = n, K, weights, s.pool
     m.response.parameter, m.response.unit = s.options.loss_parameter, 1
     s.has_intercept = s.design.has_intercept and not m.loss.ignores_constant
+    m.response.lacks_intercept = not s.has_intercept
     m.eta, m.trial, m.residual = doubles(s.pool, N), doubles(s.pool, N), doubles(s.pool, N)
     m.earlier_eta = doubles(s.pool, N)
     m.diagonal, m.u, m.v = doubles(s.pool, N), doubles(s.pool, N), doubles(s.pool, N)
@@ -49,6 +48,8 @@ cdef int open_model(Solver* s) except -1 nogil:
     m.means = doubles(s.pool, s.design.p)
     s.hessian.scale, s.hessian.copies, s.hessian.majoriser = 1, 1, &m.majoriser
     s.hessian.diagonal, s.hessian.is_loose = m.diagonal, m.loss.hessian_times != NULL
+    s.hessian.usual_scale, s.hessian.has_pieces = 1, m.loss.pieces != NULL
+    s.support.factor.keeps_gram |= s.hessian.has_pieces
     s.hessian.column_cost = N * (HESSIAN_PASSES if s.hessian.is_loose else 2)
     make_room(&m.intercept_factor, r, K)
     return 0
@@ -74,26 +75,18 @@ cdef int start_response(Solver* s) except -1 nogil:
         memset(m.intercepts, 0, d.K * sizeof(double))
     s.hessian.is_stale, m.is_open, m.move, m.residual_norm = True, False, 0, 0
     memset(m.rows.anchor, 0, m.rows.size * sizeof(double))
-    s.null.y_norm, s.null.resolution = 1, 16 * DBL_EPSILON * d.magnitude
+    s.null.y_norm, s.null.resolution = d.unit, 16 * DBL_EPSILON * d.magnitude
+    s.null.far_share, s.hessian.usual_scale = d.far_share, d.usual_curvature or 1
     return place_eta(s)
-
-
-cdef int place_eta(Solver* s) except -1 nogil:
-    """Compute η afresh from the coefficients, and the loss there."""
-    cdef Model* m = s.model
-    cdef Py_ssize_t k, n = m.response.n
-    image(m.rows, moves_since(s, NULL), m.eta)
-    for k in range(m.response.K):
-        subtract_from(m.intercepts[k], m.eta + k * n, n, m.eta + k * n)
-    if m.response.offset:
-        add_multiple(m.response.offset, 1, m.N, m.eta)
-    return evaluate(s, m.eta)
 
 
 cdef int fit_intercepts(Solver* s) except -1 nogil:
     """Minimise over the intercepts alone."""
     cdef Model* m = s.model
-    for _ in range(MOST_INTERCEPT_STEPS if s.has_intercept else 0):
+    if m.loss.pieces:
+        m.intercepts[0] += m.loss.pieces.centre(&m.response, m.eta)
+        place_eta(s)
+    for _ in range(MOST_INTERCEPT_STEPS if s.has_intercept and not m.loss.pieces else 0):
         take_hessian(s)
         start_step(s)
         if not finish_step(s) or m.move <= FINAL_MOVE:
@@ -120,7 +113,7 @@ cdef int start_step(Solver* s) except -1 nogil:
     """Build the model at the present η. No column may be admitted until `finish_step`."""
     cdef Model* m = s.model
     m.is_fresh = s.hessian.is_stale or not m.wasted
-    if s.hessian.is_stale:
+    if s.hessian.is_stale and not amend_hessian(s):
         take_hessian(s)
         tally(s.host, HESSIANS, 1)
     s.residual.ops.reset(s.residual, s.target)
@@ -143,7 +136,8 @@ cdef double loss_gap(Solver* s, double t) noexcept nogil:
     cdef Model* m = s.model
     cdef const double* theta = m.quadratic.values
     cdef Py_ssize_t k, n = m.response.n
-    cdef double most = NOISE_MARGIN * s.certificate.noise + DBL_EPSILON * m.response.magnitude
+    cdef double most = (NOISE_MARGIN * s.certificate.noise
+                        + DBL_EPSILON * m.response.magnitude / m.response.unit)
     cdef DualPoint at = DualPoint(theta=theta, change=theta + m.N, t=t, eta=m.eta,
                                   residual=m.residual)
     if t == m.gap_t:
@@ -153,6 +147,11 @@ cdef double loss_gap(Solver* s, double t) noexcept nogil:
         if not fabs(simd.dot(m.response.weights, theta + k * n, n)) <= most:
             m.gap = INFINITY
     return m.gap
+
+
+cdef double largest_model_scale(const Solver* s) noexcept nogil:
+    cdef const Model* m = s.model
+    return m.loss.pieces.largest_scale(&m.response, m.quadratic.values) if m.loss.pieces else 1
 
 
 cdef double objective_as_gap(const Solver* s) noexcept nogil:
@@ -201,6 +200,9 @@ cdef inline bint is_exact(const Solver* s) noexcept nogil:
 
 cdef bint is_restless(const Solver* s) noexcept nogil:
     """Whether a fit must go on whatever its gap: to be exact, or to show that it has an optimum."""
+    if s.hessian.has_pieces:
+        return is_exact(s) and (s.certificate.gap > s.null.resolution + 16 * s.certificate.rounding
+                                or s.model.move >= FINAL_MOVE and has_advanced(s))
     if not (may_run_off(s) or is_exact(s)):
         return False
     return (s.model.move >= (FINAL_MOVE if is_exact(s) else RESTLESS_MOVE)
@@ -210,7 +212,7 @@ cdef bint is_restless(const Solver* s) noexcept nogil:
 cdef bint is_running_off(const Solver* s) noexcept nogil:
     """Whether coefficients head for infinity, with nothing left to gain on the way."""
     cdef const Model* m = s.model
-    if not m.is_fresh:
+    if not m.is_fresh or m.loss.pieces:
         return False
     if s.alpha and s.is_separated and not s.certificate.is_dual and m.gain <= allowed_gap(s) / 100:
         return True  # the dual's domain has no inside, so the gap may never close
@@ -219,6 +221,8 @@ cdef bint is_running_off(const Solver* s) noexcept nogil:
 
 
 cdef double least_model_gain(const Solver* s, double drift) noexcept nogil:
+    if s.hessian.has_pieces:
+        return CREEP * s.certificate.gap
     if s.n_iter < SEPARATION_STEPS:  # whatever tol is, until a separation would show
         return min(drift, SEPARATED_GAIN * s.null.loss)
     return drift if s.alpha else max(drift, CREEP * s.certificate.gap)
@@ -275,4 +279,5 @@ cdef Datafit by_model = Datafit(
     forcing=model_error, weigh_image=weigh_by_hessian, is_restless=is_restless,
     is_running_off=is_running_off, least_gain=least_model_gain, least_null_steps=LEAST_NULL_STEPS,
     intercepts=model_intercepts, list_solution=list_untied, residual_square=model_residual_square,
-    read_rows=read_model, curvatures=model_curvatures, linearise=linearise)
+    read_rows=read_model, curvatures=model_curvatures, linearise=linearise,
+    largest_scale=largest_model_scale)

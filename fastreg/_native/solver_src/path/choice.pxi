@@ -78,6 +78,10 @@ cdef int take_round(Solver* s, Round round) except -1 nogil:
     cdef Py_ssize_t n_iter = s.n_iter
     if not s.model:
         return minimise_quadratic(s, &round)
+    if s.hessian.has_pieces:
+        if round.stalls == TRY_AFRESH:
+            loosen_loss(s)
+        steer_loss(s)
     if round.guess:
         predict(s, round.guess)
     s.hessian.is_stale |= round.stalls > 0
@@ -146,6 +150,7 @@ cdef int try_lanes(Solver* s, const double* alphas, Py_ssize_t count,
     cdef const Method* other
     if not (choice.sweeps >= LEAST_LANE_SWEEPS and s.certificate.support > EXACT_SUPPORT
             and not s.effort.newton_took_over and momentum.applies(s) and is_on(LANES)
+            and not s.hessian.has_pieces
             and least_cost(s, True, &other) > choice.regret + choice.sweeps):
         return 0
     choice.sweeps = solve_lanes(s, alphas, count, last_step)

@@ -7,18 +7,22 @@ This is the one loop along the grid of alphas, for every storage and every optio
 cdef double RIDGE_GRID_RATIO = 1e-3
 # tol is relative to the null loss. Beyond this, the squares of the residuals overflow.
 cdef double LARGEST_NULL_LOSS = 1e154
+# Among tied rows: the tol of the fits that find alpha_max, and the first and longest steps down.
+cdef double TIES_TOL = 1e-12, FIRST_PROBE = 0.8, LEAST_PROBE = 0.1
 cdef double MOST_DECADES = 30  # a longer default grid would be too coarse
 
 
 cdef double fit_null(Solver* s, Target* target) except -1 nogil:
     """Fit the intercept and the unpenalised columns alone. Return alpha_max * l1_ratio."""
+    cdef double pull
     start_target(s, target)
     set_alpha(s, 0)
     if s.model:
         if s.model.is_degenerate:
             s.null.loss = s.null.objective = s.n_iter = 0
             return 0
-        fit_intercepts(s)
+        if not s.hessian.has_pieces:  # whose guess is exact
+            fit_intercepts(s)
         if not s.model.value < LARGEST_NULL_LOSS:
             with gil:
                 raise ValueError("offset or sample_weight spans too wide a range for the loss to "
@@ -28,7 +32,9 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
         s.null.loss = s.model.value if s.model.value > s.null.resolution else 0
     admit_all(s, False)
     if s.size:
+        pull = s.model.residual_norm if s.model else 0
         solve_point(s, 0, 0, 0)
+        refine_resolution(s, pull)
     else:
         measure(s)
     if s.model and not s.certificate.is_dual:
@@ -43,7 +49,42 @@ cdef double fit_null(Solver* s, Target* target) except -1 nogil:
     cdef double l1_top = l1_max(s)
     if s.options.reach:
         note_least_scale(s)
-    return l1_top
+    return least_l1_max(s, l1_top) if l1_top and s != s.prober and has_free_ties(s) else l1_top
+
+
+cdef double least_l1_max(Solver* s, double highest) except -1 nogil:
+    """Over the subgradients of tied rows, of which one gave `highest`.
+
+    That is the most loss that any w saves for each unit of its norm. A second solver, with no other
+    penalty than the norm, rises to it by Dinkelbach's (1967) method.
+    """
+    cdef PathOptions* options
+    if not s.prober:
+        options = <PathOptions*> allocate(s.pool, sizeof(PathOptions))
+        options[0] = s.options[0]
+        options.l1_ratio, options.tol, options.max_iter = 1, TIES_TOL, MOST_MODEL_STEPS
+        options.penalty = LASSO if options.penalty in (MCP, SCAD) else options.penalty
+        s.prober = open_solver(s.design, options, s.pool, s.host)
+        s.prober.prober = s.prober
+    cdef Solver* prober = s.prober
+    cdef double saved, level = highest, found = 0, fall = FIRST_PROBE
+    fit_null(prober, s.target)
+    cdef double null = prober.null.objective
+    set_alpha(prober, highest)
+    while found or level > TIES_TOL * highest:
+        level, fall = found or fall * level, fall * fall if fall > LEAST_PROBE else fall
+        solve_point(prober, level, level, 0)
+        saved = null - prober.certificate.loss
+        if not null - prober.certificate.objective > TIES_TOL * null + prober.null.resolution:
+            if found:
+                break
+        else:
+            found = min(level * saved / penalty_value(prober), highest)
+            if found <= level:
+                break
+    s.certificate.gap = max(s.certificate.gap, prober.certificate.gap
+                            + s.null.objective - prober.certificate.objective)
+    return found
 
 
 cdef Grid default_grid(const Solver* s, double l1_top) noexcept nogil:
@@ -139,7 +180,7 @@ cdef int describe_path(Solver* s, double* alphas, double* null) except -1 nogil:
         alphas[i] = alpha_at(&s.walk.grid, i)
     if s.model:
         take_hessian(s)
-    null[0], null[1] = 2 * s.null.loss, s.hessian.scale if s.model else 1
+    null[0], null[1] = 2 * s.null.loss, s.hessian.usual_scale
     set_alpha(s, s.walk.grid.top)
     null[2] = release_alpha(s, alphas[s.walk.grid.length - 1], False) < INFINITY
     return 0

@@ -118,6 +118,23 @@ cdef int coast(Solver* s) except -1 nogil:
 
 
 cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
+    """Multipliers need a convex problem, so they meet a concave penalty as a series of tangents."""
+    cdef double objective = INFINITY
+    cdef Py_ssize_t stalls = 0
+    while (s.hessian.has_pieces and loosen_loss(s)
+           and is_concave(s) and s.alpha and not is_frozen(s)):
+        freeze_tangent(s, True)
+        take_rounds(s, target_gap, guess)
+        freeze_tangent(s, False)
+        measure(s)
+        stalls = 0 if s.certificate.objective < objective - least_progress(s) else stalls + 1
+        if is_settled(s, target_gap) or stalls == MOST_STALLS or s.n_iter >= most_iterations(s):
+            return 0
+        objective, guess = min(objective, s.certificate.objective), NULL
+    return take_rounds(s, target_gap, guess)
+
+
+cdef int take_rounds(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     cdef double objective = INFINITY, violation = INFINITY, gap = INFINITY
     cdef Py_ssize_t stalls = 0
     cdef Check outside
@@ -140,7 +157,8 @@ cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) exc
             break
         if (s.certificate.objective < objective - least_progress(s)
                 or s.certificate.violation < 0.8 * violation
-                or s.certificate.gap < 0.95 * gap and not is_piecewise_quadratic(s)):
+                or s.certificate.gap < 0.95 * gap and not is_piecewise_quadratic(s)
+                or s.hessian.has_pieces and has_advanced(s)):
             stalls = 0
         elif s.certificate.gap <= 16 * s.certificate.rounding and not s.datafit.is_restless(s):
             break

@@ -15,6 +15,10 @@ cdef double LEAST_CURVATURE = 1e-200
 cdef double SOLVE_ROUNDING = 1e-12
 # Extrapolating η magnifies its rounding. At this factor, the step is computed from X instead.
 cdef double MOST_AMPLIFICATION = 16
+# The most rounding that updates of η are taken to gather, over that of computing it afresh.
+cdef double ETA_DRIFT = 1e6
+# Each amendment of a Gram matrix leaves its rounding there, which must stay under DAMPING.
+cdef double MOST_AMENDMENTS = 64
 # An unpenalised column's stand-in for l2, as a share of what would weigh it like all the others.
 cdef double PROXIMAL_L2 = 1e-4
 # Trial coefficients that stray further leave too much rounding in their residual to keep it.
@@ -93,11 +97,16 @@ cdef inline void note_inferred(Solver* s, double travel, double size, bint is_al
     s.inferred = Inferred(error=SOLVE_ROUNDING * s.hessian.scale * travel * size, is_all=is_all)
 
 
-cdef inline double allowed_gap(const Solver* s) noexcept nogil:
+cdef inline double tolerated_gap(const Solver* s, double share) noexcept nogil:
     """Where the unpenalised columns explain all of y, the null objective is itself rounding."""
     cdef double scale = s.null.objective if s.null.objective >= 0 else s.certificate.objective
-    return s.options.tol * scale * (1 - s.null.excess) + s.null.resolution + s.effort.slack
+    return s.options.tol * scale * share + s.null.resolution + s.effort.slack
+
+
+cdef inline double allowed_gap(const Solver* s) noexcept nogil:
+    """What the methods aim for. One far outlier would make any fit good enough for tol."""
+    return tolerated_gap(s, 1 - s.null.excess - s.null.far_share)
 
 
 cdef inline bint is_converged(const Solver* s) noexcept nogil:
-    return s.certificate.gap <= allowed_gap(s)
+    return s.certificate.gap <= tolerated_gap(s, 1 - s.null.excess)

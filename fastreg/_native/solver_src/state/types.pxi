@@ -61,6 +61,7 @@ cdef struct NullFit:
     double loss  # with only the intercepts
     double objective  # negative until it is known
     double excess  # the share of that loss that summary statistics needed and y does not have
+    double far_share  # of that loss, which outliers add to every fit
     double y_norm
     bint is_separated
     double resolution  # an objective under this is rounding
@@ -72,7 +73,9 @@ cdef struct Hessian:
     bint is_constant  # the quadratic is the loss itself
     int epoch  # how many have been taken
     bint is_stale  # the next step takes another
+    bint has_pieces  # the loss is linear in places, so that Hessians differ by leaps
     double scale
+    double usual_scale  # of the loss's curvature, which a stand-in need not show
     Py_ssize_t copies  # it is A ⊗ I, with I of this side
     const double* diagonal  # by row, of it or of its bound; NULL for squared error
     Residual* majoriser  # what sweeps work on, if not the quadratic itself,
@@ -168,6 +171,8 @@ cdef struct Datafit:
     double (*residual_size)(const Solver* s, double loss) noexcept nogil
     double (*gap)(Solver* s, double t) noexcept nogil
     double (*bare_gap)(const Solver* s) noexcept nogil
+    # The largest t <= 1 that the loss allows.
+    double (*largest_scale)(const Solver* s) noexcept nogil
 
     # For the methods: the residual to sweep on until `end_sweeps`; each coordinate's `square`, well
     # enough to precondition; the gain under which the quadratic is no longer worth minimising,
@@ -281,4 +286,5 @@ cdef struct Solver:
     Relaxation* relaxation
     Walk* walk
     Fused* fused  # NULL until it is needed
+    Solver* prober  # of alpha_max among tied rows; NULL until it is needed
     QuadraticSolver solve_quadratic  # a whole solver, as a tool for the methods
