@@ -64,8 +64,9 @@ def fit_path(
     family : str or family
         "gaussian"; "binomial", for two labels or proportions; "poisson" or
         `NegativeBinomial(theta)`, for counts; "gamma" or `Tweedie(power)`, for amounts;
-        "multinomial", for labels; "cox", for a `Survival`; or "multigaussian", for a y of shape
-        (n, K) whose tasks share their columns.
+        `Huber(delta)` or `Quantile(level)`, for numbers with outliers; "multinomial", for labels;
+        "cox", for a `Survival`; or "multigaussian", for a y of shape (n, K)
+        whose tasks share their columns.
     l1_ratio : float
         From 1, the lasso, to 0, ridge.
     alphas : int or sequence

@@ -28,6 +28,7 @@ _OWN_RULES: dict[type, dict[str, list[Any]]] = {
     linear_model.PoissonRegressor: {"l1_ratio": [_SHARE]},
     linear_model.GammaRegressor: {"l1_ratio": [_SHARE]},
     linear_model.TweedieRegressor: {"l1_ratio": [_SHARE]},
+    linear_model.QuantileRegressor: {"l1_ratio": [_SHARE]},
     linear_model.LogisticRegression: {
         "penalty": [*_PENALTY, None],
         "C": [rules.Interval(Real, 0, None, closed="right")],

@@ -265,6 +265,8 @@ def test_rows_that_change_between_passes_are_refused():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        ({"family": fastreg.Huber(1)}, r"Huber\(delta=1.0\) needs all rows in one process"),
+        ({"family": fastreg.Quantile(0.5)}, r"Quantile\(level=0.5\) needs all rows"),
         ({"family": "cox"}, 'family="cox" needs all rows in one process'),
         ({"family": "multinomial"}, "needs all rows in one process"),
         ({"metric": "auc"}, 'metric="auc" ranks all'),
