@@ -102,6 +102,11 @@ def many_tall() -> Calls:
     }
 
 
+def small_elastic_net() -> Calls:
+    path = partial(fastreg.fit_path, *SMALL.prepared(), eps=SMALL.eps, fit_intercept=False)
+    return {"fastreg": partial(path, l1_ratio=0.5), "fastreg-lasso": path}
+
+
 def batch() -> Calls:
     Xs, ys = SMALL.batch(BATCH_SIZE)
     return {

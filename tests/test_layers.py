@@ -29,6 +29,7 @@ OWNERS = {
     "group_newton": ("methods/group_newton",),
     "garrote": ("methods/garrote",),
     "support_guess": ("methods/support",),
+    "settler": ("path/settle",),
     "choice": ("path/choice",),
     "relaxation": ("path/relax",),
     "fused": ("path/fused",),

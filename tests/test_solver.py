@@ -2,9 +2,11 @@
 
 import gc
 import pickle
+import re
 import threading
 import tracemalloc
 import weakref
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -109,13 +111,15 @@ def test_fit_takes_labels_and_keeps_names():
         solver.fit(y[::-1], 0.05)
 
 
-def test_the_factor_is_kept():
+@pytest.mark.parametrize(("bounds", "counter"), [(None, "settled"), ((-9, 9), "resumed")])
+def test_the_factor_is_kept(bounds, counter):
     problem = make_problem(100, 30, signals=20)
-    solver, w = fastreg.Solver(problem.X), np.zeros(31)
+    solver, w = fastreg.Solver(problem.X, bounds=bounds), np.zeros(31)
     solver.solve(problem.y, 0.01, w)
     with counting() as work:
         solver.solve(problem.y * (1 + 1e-7), 0.01, w)
-    assert (work["solves resumed"], work["newton steps"], work["factor updates"]) == (1, 1, 0)
+    assert work[f"solves {counter}"] == work["newton steps"] == 1
+    assert work["factor updates"] == work["refactorisations"] == 0
 
 
 @pytest.mark.parametrize("storage", LAYOUTS)
@@ -249,3 +253,13 @@ def test_a_solver_loads_no_numba():
         "fastreg.Solver(np.eye(3)).solve(np.arange(3.0), 0.1, np.zeros(4))\n"
         "assert 'numba' not in sys.modules"
     )
+
+
+def test_the_shipped_declarations_are_the_cores():
+    shared = re.compile(r"cdef enum Status:.*?FAILED\n|    int \(\*solve\).*?nogil\n", re.DOTALL)
+    shipped, own = (
+        shared.findall((Path(fastreg.__file__).parent / file).read_text(encoding="utf-8"))
+        for file in ("capi.pxd", "_native/core_src/embedded.pxi")
+    )
+    assert len(shipped) == 2
+    assert shipped == own

@@ -49,7 +49,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t multiple) noexcept 
 # The host: the core's one link to Python
 
 cdef enum Counter:
-    TINY_TARGETS, RESUMED, SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES,
+    TINY_TARGETS, RESUMED, SETTLED, SWEEPS, NEWTON_STEPS, CG_STEPS, DUAL_STEPS, FACTOR_UPDATES,
     REFACTORISATIONS, GRAM_MATRICES, COLUMNS_BOUNDED, COLUMNS_READ, GRADIENTS, HESSIANS, GARROTES,
     SHUFFLED_SWEEPS, BLOCK_SWEEPS, FUSED_PASSES, SINGLE_HESSIANS, SCHUR_STEPS, N_COUNTERS
 
@@ -90,7 +90,7 @@ cdef inline void tally(Host* host, Counter counter, Py_ssize_t count) noexcept n
 # Levers
 
 cdef enum Lever:
-    SIDE_BY_SIDE, RESUMING, WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION,
+    SIDE_BY_SIDE, RESUMING, SETTLING, WARM_START, WORKING_SET, SKIPPING, SHADOW, GRAM, NEWTON, PREDICTION,
     STALE_FACTOR, CONJUGATE, DUAL, STALE_HESSIAN, SKETCH, EXPANSION, GARROTE, INDICATORS, MOMENTUM,
     LANES, STAGES, BLOCK_MOMENTUM, FUSED, SINGLE_HESSIAN, TABULAR
 
@@ -174,6 +174,35 @@ cdef extern from "simd/simd.h" nogil:
         double* upper
         Py_ssize_t p
 
+    ctypedef struct Settling:
+        Py_ssize_t p, k, steps, most_steps, updates
+        const double* gram
+        const double* square
+        const double* l1
+        double* l2
+        double* up
+        double* down
+        double* slope
+        double* packed
+        double* triangle
+        double l1_level, l2_level, margin, loss
+        bint is_factored
+        int* columns
+        double* values
+        double* signs
+
+    ctypedef struct Slide:
+        double* mean
+        double* rest
+        double* square
+        double* wear
+        double* added
+        double* removed
+        double* gram
+        double* xy
+        Py_ssize_t p, width
+        double kept, share_in, share_out, root_in, root_out
+
     enum: TINY_SIDE, TINY_LANES
 
     ctypedef struct TinyColumn:
@@ -234,8 +263,8 @@ cdef extern from "simd/simd.h" nogil:
         void solve_tiny(const Tiny* tiny, const Targets* targets, Py_ssize_t first) nogil
         bint guess_support(const Guesser* g, const double* xy, double y_norm, double l1_level,
                            double l2_level, int steps, int least, double* w) nogil
-        void slide(double* gram, double kept, const double* added, const double* removed,
-                   Py_ssize_t p) nogil
+        double settle(Settling* q, const double* xy, double y_square) nogil
+        double slide(const Slide* given) nogil
         double extent(const double* x, const double* next, Py_ssize_t n, double* square) nogil
         double quantise(const double* x, const double* next, double scale, Py_ssize_t n,
                         int8_t* codes) nogil

@@ -59,7 +59,8 @@ cdef enum:
 # Many small problems
 cdef double SLIDING_COLUMNS = 4  # for each row of a window: with more, its Gram matrix does not pay
 cdef enum:
-    RESUMED_COLUMNS = 96  # of a Gram matrix: from a good start, no more are worth screening
+    SETTLED_COLUMNS = 512  # of a Gram matrix: no more are scanned whole at every step
+    MOST_SETTLING_STEPS = 200
     GUESSED_COLUMNS = 16  # at least, for steps in single precision to guess a new support,
     MANY_ENTERING = 3  # and columns that would enter it
     GUESSING_STEPS = 20

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg
-from fastreg._native.columns import counting
+from fastreg._native.columns import counting, without
 from fastreg.online import rolling_lasso, rolling_ridge
 
 from ..oracle import Problem, data_sets, make_problem
@@ -53,13 +53,15 @@ def assert_as_fit(X, y, window, alpha, *, forget=1.0, sample_weight=None, every=
         }
     ),
     st.booleans(),
+    st.sets(st.sampled_from(["settling", "resuming"])),
 )
-def test_each_window_is_as_fit_gives_it(problem, window, alpha, options, has_gaps):
+def test_each_window_is_as_fit_gives_it(problem, window, alpha, options, has_gaps, levers):
     y, rng = problem.y.copy(), np.random.default_rng(0)
     if has_gaps:
         y[rng.random(len(y)) < 0.2] = np.nan
         options |= {"nan_policy": "omit", "sample_weight": rng.integers(0, 4, len(y)) ** 3.0}
-    assert_as_fit(problem.X, y, window, alpha, every=4, **options)
+    with without(*levers):
+        assert_as_fit(problem.X, y, window, alpha, every=4, **options)
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -84,7 +86,7 @@ def test_a_long_series_slides_and_keeps_its_digits():
     with counting() as work:
         found = rolling_lasso(problem.X, problem.y, 100, 0.05)
     assert work["gram matrices"] < 20
-    assert work["solves resumed"] > 19_800
+    assert work["solves settled"] > 19_800
     last = problem.but(X=problem.X[-100:], y=problem.y[-100:])
     assert_allclose(found.coef[-1], last.call(fastreg.fit, 0.05).coef, atol=1e-10)
     optimum = last.profiled(last.solve(0.05), 0.05)

@@ -121,7 +121,7 @@ def test_names_moments_starts_and_files(tmp_path):
     for start in fits.coef, sparse.csr_array(fits.coef), fits.coef[0]:
         again = fastreg.fit(X, Y, fits.alpha, coef_init=start)
         assert_allclose(again.coef, fits.coef, atol=1e-9)
-        assert again.n_iter[0] < fits.n_iter[0]
+        assert again.n_iter[0] == 1
     fits.save(tmp_path / "fits.npz")
     assert_array_equal(fastreg.load(tmp_path / "fits.npz")["c"].coef, fits.coef[2])
 

@@ -6,6 +6,7 @@ COUNTERS = {
     "sweeps": SWEEPS,
     "targets side by side": TINY_TARGETS,
     "solves resumed": RESUMED,
+    "solves settled": SETTLED,
     "newton steps": NEWTON_STEPS,
     "conjugate gradient steps": CG_STEPS,
     "dual steps": DUAL_STEPS,

@@ -6,6 +6,7 @@ LEVERS = {
     "warm start": WARM_START,
     "side by side": SIDE_BY_SIDE,
     "resuming": RESUMING,
+    "settling": SETTLING,
     "working set": WORKING_SET,
     "skipping": SKIPPING,
     "shadow": SHADOW,

@@ -6,7 +6,7 @@ from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_New
 
 from .columns cimport Residual
-from .solver cimport NOTHING, SAME_COLUMNS, Kept, resume
+from .solver cimport SAME_COLUMNS, Kept
 
 cdef extern from * nogil:
     """

@@ -1,10 +1,10 @@
 """The elastic net on each window of a series, from moments that slide with it.
 
-A row enters or leaves by West's (1979) update. Each sum of squares keeps count of the rounding that
-it has gathered, which goes into the gap; past a limit, the moments are taken from the rows again.
+Each sum of squares keeps count of the rounding that it has gathered, its wear, which goes into the
+gap. Past a limit, the moments are taken from the rows again.
 """
 
-from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.float cimport DBL_EPSILON
 
 from .solver cimport NEW_COLUMNS
 
@@ -29,13 +29,7 @@ cdef class Window:
     cdef Py_ssize_t now  # the last row of the window that the moments describe, or -1
     cdef Py_ssize_t latest  # the last of those that has weight, from which ages count
     cdef double weight, weight_wear, most_wear
-    # These have an entry for each column, and then one for y.
-    cdef double* mean
-    cdef double* rest  # what rounding dropped from the mean
-    cdef double* square
-    cdef double* wear
-    cdef double* added
-    cdef double* removed
+    cdef storage.Slide sums
     cdef Solution start
 
     def __init__(self, settings, cnp.ndarray X, cnp.ndarray y, cnp.ndarray weights,
@@ -47,11 +41,12 @@ cdef class Window:
         self.alpha, self.has_intercept, self.now = settings.alphas[0], settings.fit_intercept, -1
         self.slides = self.alpha > 0 and storage.is_on(storage.GRAM) and self.p <= min(
             TINY_GRAM + SLIDING_COLUMNS * (length or self.n), MAX_GRAM)
-        cdef Py_ssize_t width = self.p + 1
-        self.mean = zeros(&self.run.out.pool, 7 * width)
-        self.rest, self.square = self.mean + width, self.mean + 2 * width
-        self.wear, self.added = self.mean + 3 * width, self.mean + 4 * width
-        self.removed, self.start.values = self.mean + 5 * width, self.mean + 6 * width
+        cdef Py_ssize_t width = storage.round_up(self.p + 1, 8)
+        cdef double* room = zeros(&self.run.out.pool, 7 * width)
+        cdef storage.Slide* sums = &self.sums
+        sums.p, sums.width, self.start.values = self.p, width, room + 6 * width
+        sums.mean, sums.rest, sums.square = room, room + width, room + 2 * width
+        sums.wear, sums.added, sums.removed = room + 3 * width, room + 4 * width, room + 5 * width
         self.start.columns = integers(&self.run.out.pool, width)
 
     def roll(self, cnp.ndarray wanted, cnp.ndarray counts, Py_ssize_t horizon, cnp.ndarray coef,
@@ -97,22 +92,24 @@ cdef class Window:
     cdef bint is_certified(self) noexcept nogil:
         """Add the moments' rounding to the gap, and return whether that still meets tol."""
         cdef Output* out = &self.run.out
-        cdef double scale = sqrt(self.square[self.p])
+        cdef const double* square = self.sums.square
+        cdef double scale = sqrt(square[self.p])
         cdef Py_ssize_t i
         for i in range(out.n_values):
-            scale += fabs(out.values[i]) * sqrt(self.square[out.columns[i]])
+            scale += fabs(out.values[i]) * sqrt(square[out.columns[i]])
         out.points.gap += DBL_EPSILON * sqrt(self.most_wear) * scale * scale
-        return out.points.converged and out.points.gap <= self.options.tol * self.square[self.p] / 2
+        return out.points.converged and 2 * out.points.gap <= self.options.tol * square[self.p]
 
     cdef double predict(self, Py_ssize_t row) noexcept nogil:
         """From the means, since the intercept of a column near 1e9 has lost those digits."""
         cdef const Weighting* rows = &self.dataset.design.weighting
         cdef const Output* out = &self.run.out
+        cdef const double* x = self.X + row * self.p
         cdef double total = 0
         cdef Py_ssize_t i, j
         for i in range(out.n_values):
             j = out.columns[i]
-            total += (self.X[row * self.p + j] - rows.centre[j] - rows.centre_rest[j]) * out.values[i]
+            total += (x[j] - rows.centre[j] - rows.centre_rest[j]) * out.values[i]
         return self.run.targets.centre + total
 
     cdef inline double aged(self, Py_ssize_t row) noexcept nogil:
@@ -152,21 +149,18 @@ cdef class Window:
 
     cdef void adopt_moments(self) noexcept nogil:
         cdef const Covariance* moments = &self.dataset.moments
+        cdef storage.Slide* sums = &self.sums
         cdef Py_ssize_t j, p = self.p
         for j in range(p + 1):
-            self.square[j] = moments.xx[j * p + j] if j < p else self.run.targets.square
-            self.wear[j] = 1
+            sums.square[j] = moments.xx[j * p + j] if j < p else self.run.targets.square
+            sums.wear[j] = 1
             if self.has_intercept:
-                self.mean[j], self.rest[j] = moments.origin[j], 0
-                self.move_mean(j, moments.offset[j])
+                sums.mean[j] = moments.origin[j] + moments.offset[j]
+                sums.rest[j] = (moments.origin[j] - sums.mean[j]) + moments.offset[j]
+        sums.gram, sums.xy = moments.xx, self.run.targets.xy
         self.weight_wear = self.most_wear = 1
-        self.dataset.design.weighting.centre = self.mean
-        self.dataset.design.weighting.centre_rest = self.rest
-
-    cdef inline void move_mean(self, Py_ssize_t j, double step) noexcept nogil:
-        cdef double mean = self.mean[j], rest = self.rest[j] + step
-        self.mean[j] = mean + rest
-        self.rest[j] = (mean - self.mean[j]) + rest
+        self.dataset.design.weighting.centre = sums.mean
+        self.dataset.design.weighting.centre_rest = sums.rest
 
     cdef bint slide(self, Py_ssize_t t, Py_ssize_t count) noexcept nogil:
         """Take in row t, and drop the oldest. Return whether the moments are still sound."""
@@ -179,61 +173,28 @@ cdef class Window:
         cdef double peak = before + entering, after = peak - leaving
         if not after > 0:
             return False
-        cdef double kept = before / after, share_in = entering / peak, share_out = leaving / after
-        cdef double root_in = sqrt(share_in * kept if self.has_intercept else entering / after)
-        cdef double root_out = sqrt(share_out * peak / after if self.has_intercept else share_out)
-        cdef double* added = self.added
-        cdef double* removed = self.removed
-        memcpy(added, self.X + t * p, p * sizeof(double))
-        memcpy(removed, self.X + oldest * p, p * sizeof(double))
-        added[p], removed[p] = self.y[t], self.y[oldest]
+        cdef storage.Slide* sums = &self.sums
+        sums.kept, sums.share_in, sums.share_out = before / after, entering / peak, leaving / after
         if self.has_intercept:
-            centre_and_move(self.mean, self.rest, added, share_in, removed, share_out, p + 1)
-        storage.rescale(added, root_in, p + 1, added)
-        storage.rescale(removed, root_out, p + 1, removed)
-
-        self.weight, self.weight_wear = after, kept * kept * self.weight_wear + (peak / after) ** 2
-        slide_squares(self.square, self.wear, kept, added, removed, p + 1)
-        self.most_wear = max(simd.maximum(self.wear, p + 1), self.weight_wear)
+            sums.root_in = sqrt(sums.share_in * sums.kept)
+            sums.root_out = sqrt(sums.share_out * peak / after)
+        else:
+            sums.root_in, sums.root_out = sqrt(entering / after), sqrt(sums.share_out)
+            sums.share_in = sums.share_out = 0
+        memcpy(sums.added, self.X + t * p, p * sizeof(double))
+        memcpy(sums.removed, self.X + oldest * p, p * sizeof(double))
+        sums.added[p], sums.removed[p] = self.y[t], self.y[oldest]
+        self.weight = after
+        self.weight_wear = sums.kept ** 2 * self.weight_wear + (peak / after) ** 2
+        self.most_wear = max(simd.slide(sums), self.weight_wear)
         if not self.most_wear < MOST_WEAR + 2 * count:
             return False
-        cdef Target* target = self.run.targets
         cdef Weighting* rows = &self.dataset.design.weighting
-        simd.slide(self.dataset.moments.xx, kept, added, removed, p)
+        memcpy(rows.square, sums.square, p * sizeof(double))
         for j in range(p):
-            target.xy[j] = kept * target.xy[j] + added[p] * added[j] - removed[p] * removed[j]
-        memcpy(rows.square, self.square, p * sizeof(double))
-        for j in range(p):
-            if rows.square[j] < 1e-28 * self.mean[j] * self.mean[j] and storage.is_rounding(
-                    self.mean[j], rows.square[j], count):
+            if rows.square[j] < 1e-28 * sums.mean[j] * sums.mean[j] and storage.is_rounding(
+                    sums.mean[j], rows.square[j], count):
                 rows.square[j] = 0
-        target.square, target.centre, rows.count = self.square[p], self.mean[p], count
+        self.run.targets.square, self.run.targets.centre = sums.square[p], sums.mean[p]
+        rows.count = count
         return True
-
-
-cdef void centre_and_move(double* mean, double* rest, double* added, double share_in,
-                          double* removed, double share_out, Py_ssize_t width) noexcept nogil:
-    """Centre each row on the mean that it meets, and move that mean."""
-    cdef Py_ssize_t j
-    cdef double old, step
-    for j in range(width):
-        old = mean[j]
-        added[j] = (added[j] - old) - rest[j]
-        step = rest[j] + share_in * added[j]
-        removed[j] = (removed[j] - old) - step
-        step -= share_out * removed[j]
-        mean[j] = old + step
-        rest[j] = (old - mean[j]) + step
-
-
-cdef void slide_squares(double* square, double* wear, double kept, const double* added,
-                        const double* removed, Py_ssize_t width) noexcept nogil:
-    """Rounding is in proportion to the largest that a sum has been, so a fall magnifies it."""
-    cdef Py_ssize_t j
-    cdef double old, peak, inverse
-    for j in range(width):
-        old = kept * square[j]
-        peak = old + added[j] * added[j]
-        square[j] = max(peak - removed[j] * removed[j], 0)
-        inverse = 1 / (square[j] + DBL_MIN)
-        wear[j] = (old * inverse) ** 2 * wear[j] + (peak * inverse) ** 2

@@ -1,6 +1,7 @@
 """One alpha for each of many targets, with no Python between them."""
 
 from .columns cimport zeros
+from .solver cimport NOTHING, resume
 
 MOST_TINY_COLUMNS = storage.TINY_SIDE
 
@@ -16,8 +17,8 @@ def solve_targets(Prepared design, settings, targets, cnp.ndarray alphas, starts
         run.open(&design.dataset, &options)
         for t in range(first, stop):
             start = start_of(&given, t)
-            solve_path(run.solver, run.select(&design.dataset, t), <double*> alphas.data + t, 1,
-                       &start if start.count else NULL, False, &run.out)
+            resume(run.solver, run.select(&design.dataset, t), &start, (<double*> alphas.data)[t],
+                   NOTHING, &run.out)
     return run.finish(1, False)
 
 

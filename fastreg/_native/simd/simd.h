@@ -126,6 +126,22 @@ typedef struct { /* scaled products, and by column its norm, 1 / that, and that 
     ptrdiff_t p;
 } Guesser;
 
+typedef struct { /* the state of `settle`. Its arrays by column are padded with zeros */
+    ptrdiff_t p, k, steps, most_steps, updates;
+    const double *gram, *square, *l1;
+    double *l2, *up, *down; /* +-1 / l1, or 0 in a direction that is barred */
+    double *slope, *packed, *triangle;
+    double l1_level, l2_level, margin, loss;
+    int is_factored, columns[SMALL_SIDE];
+    double values[SMALL_SIDE], signs[SMALL_SIDE], work[2 * SMALL_SIDE];
+} Settling;
+
+typedef struct { /* the first six have p entries, one for y, and zeros up to `width` */
+    double *mean, *rest, *square, *wear, *added, *removed, *gram, *xy;
+    ptrdiff_t p, width;
+    double kept, share_in, share_out, root_in, root_out;
+} Slide;
+
 #define TINY_SIDE 24
 #define TINY_LANES 32
 
@@ -184,8 +200,8 @@ typedef struct {
     void (*solve_tiny)(const Tiny *tiny, const Targets *targets, ptrdiff_t first);
     int (*guess_support)(const Guesser *g, const double *xy, double y_norm, double l1_level,
                          double l2_level, int steps, int least, double *w);
-    void (*slide)(double *gram, double kept, const double *added, const double *removed,
-                  ptrdiff_t p);
+    double (*settle)(Settling *q, const double *xy, double y_square);
+    double (*slide)(const Slide *given);
     double (*extent)(const double *x, const double *next, ptrdiff_t n, double *square);
     double (*quantise)(const double *x, const double *next, double scale, ptrdiff_t n,
                        int8_t *codes);

@@ -13,6 +13,7 @@
 #include "shadow.h"
 #include "sparse.h"
 #include "triangle.h"
+#include "settle.h"
 #include "sliding.h"
 #include "support.h"
 #include "tiny.h"
@@ -54,6 +55,7 @@ const Kernels TABLE = {
     .drop_row = drop_row,
     .solve_tiny = solve_tiny,
     .guess_support = guess_support,
+    .settle = settle,
     .slide = slide,
     .extent = extent,
     .quantise = quantise,

@@ -10,23 +10,24 @@ cdef struct Support:
     int columns[SMALL_SIDE]
 
 
-cdef int improve_start(Solver* s, Solution* start, double alpha) except -1 nogil:
+cdef int improve_start(Solver* s, const Target* target, Solution* start,
+                       double alpha) except -1 nogil:
     """Return whether it has changed. The design must be the same at every call."""
     cdef Py_ssize_t i, p = s.design.p
-    if not (s.residual == &s.by_gram and GUESSED_COLUMNS <= p <= SMALL_SIDE and s.null.y_norm > 0):
+    if not (GUESSED_COLUMNS <= p <= SMALL_SIDE and target.square > 0):
         return False
     if not s.support_guess:
         open_support(s)
     cdef Support* own = s.support_guess
     if not own.is_useful:
         return False
-    memcpy(own.xy, s.target.xy, p * sizeof(double))
+    memcpy(own.xy, target.xy, p * sizeof(double))
     memset(own.w, 0, SMALL_SIDE * sizeof(double))
     for i in range(start.count):
         own.w[start.columns[i]] = start.values[i]
-    if not simd.guess_support(&own.guesser, own.xy, s.null.y_norm, alpha * s.options.l1_ratio,
-                              alpha * (1 - s.options.l1_ratio), GUESSING_STEPS, MANY_ENTERING,
-                              own.w):
+    if not simd.guess_support(&own.guesser, own.xy, sqrt(target.square),
+                              alpha * s.options.l1_ratio, alpha * (1 - s.options.l1_ratio),
+                              GUESSING_STEPS, MANY_ENTERING, own.w):
         return False
     cdef Entries guess = Entries(columns=&own.columns[0], values=&own.w[0], count=0)
     for i in range(p):

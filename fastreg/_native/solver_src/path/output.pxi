@@ -1,15 +1,20 @@
 """Collect solutions without the GIL."""
 
 
-cdef Point* write_point(Output* out, Solver* s) except NULL nogil:
-    """Append the solver's coefficients and certificate."""
-    cdef Py_ssize_t K = s.design.n_vectors
-    # Breaking ties may give a value to all K coefficients of a column.
-    cdef Py_ssize_t most = max(out.n_values + min(s.size * K, s.design.p), 2048)
+cdef inline int make_room_for_point(Output* out, Py_ssize_t count, Py_ssize_t K) except -1 nogil:
+    cdef Py_ssize_t most = max(out.n_values + count, 2048)
     reserve(&out.pool, &out.points, max(out.n_points + 1, 128) * sizeof(Point))
     reserve(&out.pool, &out.intercepts, max(out.n_points + 1, 128) * K * sizeof(double))
     reserve(&out.pool, &out.columns, most * sizeof(int))
     reserve(&out.pool, &out.values, most * sizeof(double))
+    return 0
+
+
+cdef Point* write_point(Output* out, Solver* s) except NULL nogil:
+    """Append the solver's coefficients and certificate."""
+    cdef Py_ssize_t K = s.design.n_vectors
+    # Breaking ties may give a value to all K coefficients of a column.
+    make_room_for_point(out, min(s.size * K, s.design.p), K)
     cdef double* intercepts = out.intercepts + K * out.n_points
     cdef Py_ssize_t count = s.datafit.list_solution(s, out.columns + out.n_values,
                                                     out.values + out.n_values, intercepts)

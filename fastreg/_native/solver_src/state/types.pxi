@@ -281,6 +281,7 @@ cdef struct Solver:
     Garrote* garrote
     TermNewton* term_newton
     Support* support_guess  # NULL until it is needed
+    Settler* settler  # so too
     Choice* choice
     Guess* guess
     Relaxation* relaxation
