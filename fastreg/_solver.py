@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._base.checks import as_number, read_matrix
+from ._base.checks import as_number, read_matrix, require_memory
 from ._base.matrices import core_matrix
 from ._base.pairing import paired
 from ._base.threads import blas_limit, check_n_jobs
@@ -43,11 +43,11 @@ class Solver:
         family = as_family(given.family)
         if not family.has_target_axis:
             raise ValueError(f"Solver needs a y of one number for each row, unlike {family}")
-        X, weights, offset = copy.deepcopy(
-            paired({"X": X, "sample_weight": given.sample_weight, "offset": given.offset})
-        )
+        rows = paired({"X": X, "sample_weight": given.sample_weight, "offset": given.offset})
+        n_rows = _count_rows_to_copy(rows[0])
+        X, weights, offset = copy.deepcopy(rows)
         self._X, self._options = X, given._replace(sample_weight=weights, offset=offset)
-        limits = _limits_of_y(family, read_matrix(X, compact=True)[0].shape[0], offset)
+        limits = _limits_of_y(family, n_rows, offset)
         stand_in = np.clip(np.resize([0.25, 0.75], limits.shape[1]), *limits)
         problem = pose(X, stand_in, self._options, plural="fit", alpha=1.0)
         data, settings = problem.rows, copy.deepcopy(problem.settings)
@@ -126,6 +126,15 @@ class Solver:
 
     def __repr__(self) -> str:
         return f"Solver({self._problem.n_rows} rows, {self._problem.n_features} features)"
+
+
+def _count_rows_to_copy(X: MatrixLike) -> int:
+    """An X that is past a limit is refused here, before a copy is tried."""
+    matrix, _ = read_matrix(X, compact=True)
+    if isinstance(matrix, np.ndarray):
+        what = f"the solver's copy of X, of shape {matrix.shape},"
+        require_memory(matrix.nbytes / 8, what, "use fastreg.fit, which reads X in place")
+    return int(matrix.shape[0])
 
 
 def _limits_of_y(family: Family, n_rows: int, offset: Any) -> Floats:

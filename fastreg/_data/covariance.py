@@ -24,6 +24,7 @@ from .._base.tables import column_labels, feature_names
 from .._base.types import Floats, Labels, Names
 
 _EPSILON = float(np.finfo(float).eps)
+_COPIES = 5  # of a matrix, that its checks hold at once
 _ADVISED_EIGENVALUE = 0.01  # a shrink that barely suffices would give huge coefficients
 
 
@@ -52,7 +53,6 @@ def read_summary(
     if xy.ndim not in (1, 2) or len(xy) != len(xx) or not xy.size:
         p = len(xx)
         raise ValueError(f"cov_xy must have the shape ({p},) or ({p}, T), not {xy.shape}")
-    require_memory(5 * xx.size, f"checking cov_xx of {len(xx)} columns", "fit it by blocks")
     yx = np.array(xy.reshape(len(xy), -1).T, order="C")
     var_y, y_mean, x_mean = (
         as_vector(_read(value, name, labels, per)[0], name, length, per).copy()
@@ -90,6 +90,8 @@ def _read(value: Any, name: str, wanted: list[Any] | None, per: str) -> tuple[Fl
     if given is not None and not hasattr(value, "iloc"):
         value = list(value.values())
     array = as_numbers(value, name)
+    size = math.prod(array.shape)
+    require_memory(_COPIES * size, f"checking {name} of shape {array.shape}", "fit it by blocks")
     array = array.toarray() if is_sparse(array) else array
     rounding = float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else 0.0
     if given and wanted and (places := places_by_name(given, wanted, name, per, "give an array")):

@@ -35,7 +35,7 @@ class OuterFits(NamedTuple):
     picks: list[Floats]  # by fold, as `FoldWalk.pick` gives them
 
 
-def require_nestable(folds: Folds) -> None:
+def require_nestable(folds: Folds, n_alphas: int) -> None:
     if folds.trains is not None:
         raise ValueError(
             "nested=True needs folds that each train on all the others' rows, which those of cv do "
@@ -43,6 +43,13 @@ def require_nestable(folds: Folds) -> None:
         )
     if len(folds) < 3:
         raise ValueError(f"nested=True needs 3 or more folds, but cv gives {len(folds)}")
+    _require_room_for_pairs(len(folds), n_alphas)
+
+
+def _require_room_for_pairs(n_folds: int, n_points: int) -> None:
+    """Each pair of folds keeps a walk, and the scores of its points."""
+    n_floats = (4 * n_points + 200) * n_folds**2
+    require_memory(n_floats, f"nested=True with {n_folds:,} folds", "use fewer folds")
 
 
 class Nested:
@@ -76,8 +83,7 @@ class Nested:
         """The metric by candidate, target, outer fold, inner fold and alpha."""
         (settings, _, grids, *_), n = alike[0], self.n_folds
         shares, grids = np.array([own.share for own in alike]), after_null_fit(grids)
-        n_floats = (4 * len(shares) * grids.size + 200) * n * n
-        require_memory(n_floats, f"nested=True with {n:,} folds", "use fewer folds")
+        _require_room_for_pairs(n, len(shares) * grids.size)
         self.scheduler.expect(len(grids) * n * (n - 1))
         walks: dict[tuple[int, int], core.FoldWalk] = {}  # by outer and inner fold
 

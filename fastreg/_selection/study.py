@@ -69,7 +69,7 @@ class Study:
         for target in (self._doubtful() if self._folds is None else [0]) if search.nested else ():
             folds = self._folds_of(target)
             with self._naming(target) if self._folds is None else contextlib.nullcontext():
-                require_nestable(folds)
+                require_nestable(folds, self.problem.settings.n_alphas)
         shape = n_targets, n_folds, self.problem.settings.n_alphas
         n_floats = np.prod(shape, dtype=float) + n_targets * len(data.Y)
         require_memory(n_floats, f"an mse of shape {shape}", "use fewer folds or targets")
@@ -152,12 +152,19 @@ def _undefined(metric: str) -> ValueError:
     )
 
 
+def _unreached(penalty: Any) -> ValueError:
+    return ValueError(
+        f"under {penalty} no alpha has an optimum in every fold, since the first columns to enter "
+        "separate the outcomes: raise gamma, or add an L2 term with l1_ratio below 1"
+    )
+
+
 def cross_validate(
     problem: Problem, search: Search, folds: Folds, scheduler: Scheduler
 ) -> CrossValidation:
     """For one target whose folds are at hand, perhaps only as moments."""
     if search.nested:
-        require_nestable(folds)
+        require_nestable(folds, problem.settings.n_alphas)
     blocks = Validation(problem, search, folds, scheduler, True).validate(range(1))
     return join_blocks(problem, search.metric, blocks)
 
@@ -179,7 +186,8 @@ def join_blocks(
     won = search[np.arange(len(search)), np.concatenate([block.winner for block in blocks])]
     if (undefined := np.isnan(won["score"])).any():
         with naming(int(undefined.argmax())):
-            raise _undefined(metric)
+            is_convex = outcome.penalty is None or outcome.penalty.is_convex
+            raise _undefined(metric) if is_convex else _unreached(outcome.penalty)
     problem.warn(block.missed for block in blocks if len(block.missed))
     score, held_out, r2 = joined("score", True), joined("held_out"), joined("r2")
     mse = score if first.mse is first.score else joined("mse", True)

@@ -41,12 +41,15 @@ CAP = """
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": "16384"}
 
 DATA = """
+    import pandas
     def ones(*shape):
         return np.broadcast_to(1.0, shape)
     def int8(*shape):
         return np.broadcast_to(np.int8(1), shape)
     X, y, wide = np.eye(3), np.arange(3.0), sparse.csr_array((3, 2_000_000))
     long_path = fit_path(wide, y, alphas=1_000_000)
+    rows = np.arange(100_000)
+    ids = pandas.DataFrame({"id": pandas.Categorical(rows)})
 """
 LIMITS = {
     "fit_path(ones(2**31, 1), ones(2**31))": r"X has shape .* under 2\*\*31",
@@ -72,6 +75,20 @@ LIMITS = {
     "stability_selection(wide, y, alphas=10**6, n_jobs=1)": "table of frequencies needs",
     "Moments.from_data(wide, y)": "Gram matrix of X's 2000000 columns needs 32,000 GB",
     "Moments.from_data(ones(3, 2_000_000), y)": "Gram matrix .* needs 32,000 GB",
+    "fit(X, ones(3, 2**31), 1)": r"y has shape .* under 2\*\*31",
+    "fit(X, ones(3, 10**8), 1)": "table of all paths' points needs",
+    "Solver(ones(2**31, 1))": r"X has shape .* under 2\*\*31",
+    "Solver(ones(10**5, 10**5))": "copy of X.* needs 80 GB",
+    "GLM().fit(ones(2**31, 1), ones(2**31))": r"X has shape .* under 2\*\*31",
+    "lars_path(ones(2**31, 1), ones(2**31))": r"X has shape .* under 2\*\*31",
+    "rolling_lasso(ones(2**31, 1), ones(2**31), 2, 1)": r"X has shape .* under 2\*\*31",
+    "rolling_lasso(ones(10**6, 1000), ones(10**6), 2, 1)": "rolling fit .* needs",
+    "rolling_lasso(ids, rows, 2, 1)": "rolling fit .* needs",
+    "Moments.from_data(ids, rows)": "Gram matrix .* needs 80 GB",
+    "Genotypes(int8(len(ids), 1), ids)": "needs 80 GB",
+    "Moments.from_covariance(ones(10**5, 10**5), rows, 1, 9)": "checking cov_xx .* needs",
+    "Moments.from_covariance(sparse.eye(10**5), rows, 1, 9)": "checking cov_xx .* needs",
+    "cv_path(ids[:9000], rows[:9000], cv=9000, nested=True)": "9,000 folds needs",
     "long_path.coef": "dense coef .* use sparse_coef",
     "long_path.to_frame()": "dense coef .* use sparse_coef",
 }
@@ -80,8 +97,8 @@ LIMITS = {
 @pytest.fixture(scope="module")
 def outcomes():
     attempts = f"""
-        import pandas
-        from fastreg.linear_model import Lasso
+        from fastreg.linear_model import GLM, Lasso, lars_path
+        from fastreg.online import rolling_lasso
         for code in {list(LIMITS)}:
             try:
                 with room_for(5e8):

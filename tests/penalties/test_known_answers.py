@@ -199,3 +199,12 @@ def test_a_wide_path_to_no_residual_converges(penalty, levers):
 def test_refusals(make, error, words):
     with pytest.raises(error, match=words):
         make()
+
+
+def test_folds_that_separate_at_the_first_alpha_are_refused_with_remedies_that_work():
+    X = np.random.default_rng(0).normal(size=(80, 6))
+    given = {"X": X, "y": X[:, 0] > 0, "family": "binomial"}
+    with pytest.raises(ValueError, match=r"no alpha has an optimum.*raise gamma.*l1_ratio"):
+        fastreg.cv_path(**given, penalty=fastreg.MCP())
+    for remedy in {"penalty": fastreg.MCP(30)}, {"penalty": fastreg.MCP(), "l1_ratio": 0.9}:
+        assert fastreg.cv_path(**given, **remedy).best.coef[0] > 0
