@@ -265,13 +265,16 @@ def require_same_columns(fitted: Names, given: Names) -> None:
 
 
 def _differences(fitted: Names, given: Names) -> str:
-    """The columns that only one side has, as the end of a message."""
+    """The columns that only one side has, and any remedy, as the end of a message."""
     words = ""
     for verb, own, other in ("lacks", fitted, given), ("also has", given, fitted):
         known = set(other or ())
         if known and (only := [name for name in own or () if name not in known]):
             more = f" and {len(only) - 5:,} more" if len(only) > 5 else ""
             words += f"; it {verb} {', '.join(map(repr, only[:5]))}{more}"
+    if fitted and given and set(fitted) <= set(given):
+        more = f" and {len(fitted) - 20:,} more" if len(fitted) > 20 else ""
+        words += f"; select the columns {list(fitted[:20])}{more}"
     return words
 
 

@@ -13,6 +13,12 @@ from .survival import Cox
 class Gaussian(Family):
     name = "gaussian"
 
+    def read(self, y: Any, name: str, counted: Booleans | None) -> Reading:
+        try:
+            return as_floats(y, name), {}
+        except TypeError as error:  # this is the default, so the family may have been forgotten
+            raise TypeError(f'{error}; classes need family="binomial" or "multinomial"') from None
+
 
 class MultiGaussian(Family):
     name, has_vectors = "multigaussian", True

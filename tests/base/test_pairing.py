@@ -307,3 +307,11 @@ def test_predict_names_the_columns_that_differ():
             model.predict(X[["b", "d"]])
         with pytest.raises(ValueError, match=r"it lacks 'b'; it also has 'B'$"):
             model.predict(X.rename(columns={"b": "B"}))
+        for other in X.assign(e=0), X.iloc[:, ::-1]:
+            with pytest.raises(ValueError, match=r"select the columns \['a', 'b', 'c', 'd'\]$"):
+                model.predict(other)
+
+
+def test_text_labels_under_the_default_family_name_the_remedy():
+    with pytest.raises(TypeError, match=r'not text.*family="binomial"'):
+        fastreg.fit(X, T.y.gt(0).map({True: "good", False: "bad"}), 0.1)
