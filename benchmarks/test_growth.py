@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 from scipy import sparse
 
 import fastreg
+from fastreg.linear_model import lars_path
+from fastreg.online import rolling_lasso
 
 from . import memory, work
 from .pairs import arguments
@@ -57,6 +61,28 @@ def _text(n: int, classes: int, p: int = 20_000, length: int = 50) -> partial[ob
     return partial(fastreg.fit_path, X, labels, family="multinomial", eps=5e-2)
 
 
+def _plain(n: int, p: int, n_targets: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p))
+    Y = X[:, :5] @ rng.uniform(0.2, 0.4, (5, n_targets)) + rng.standard_normal((n, n_targets))
+    return X, Y.squeeze()
+
+
+def _amounts(family: object, scale: int) -> partial[object]:
+    X, y = _plain(10_000 * scale, 30)
+    return partial(fastreg.fit_path, X, np.ceil(np.exp(y / 2)), family=family)
+
+
+def _factors(n: int, levels: int) -> partial[object]:
+    """Counts, from five numbers, a small factor and a large one."""
+    rng, (X, y) = np.random.default_rng(1), _plain(n, 5)
+    small, large = rng.integers(8, size=n), rng.integers(levels, size=n)
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    frame["small"], frame["large"] = pd.Categorical(small), pd.Categorical(large)
+    counts = rng.poisson(np.exp(y / 4 + small / 8 + rng.normal(0, 0.3, levels)[large] - 1))
+    return partial(fastreg.fit_path, frame, counts, family="poisson", eps=1e-4)
+
+
 GROWING: dict[str, Callable[[int], partial[object]]] = {
     "rows": lambda scale: _path(Synthetic(20_000 * scale, 200, k=20, ar=0.8)),
     "columns": lambda scale: _path(
@@ -79,12 +105,25 @@ GROWING: dict[str, Callable[[int], partial[object]]] = {
     ),
     "text-classes": lambda scale: _text(10_000, 10 * scale),
     "text-rows": lambda scale: _text(1_000 * scale, 100),
+    "factor-rows": lambda scale: _factors(10_000 * scale, 200),
+    "factor-levels": lambda scale: _factors(50_000, 1_000 * scale),
+    "fit-targets": lambda scale: partial(fastreg.fit, *_plain(64, 128, 2_000 * scale), 0.1),
+    "windows": lambda scale: partial(rolling_lasso, *_plain(10_000 * scale, 30), 200, 0.05),
+    "window-rows": lambda scale: partial(rolling_lasso, *_plain(20_000, 30), 200 * scale, 0.05),
+    "lars-rows": lambda scale: partial(lars_path, *_plain(5_000 * scale, 100), method="lasso"),
+    "nested-rows": lambda scale: partial(fastreg.cv_path, *_plain(10_000 * scale, 50), nested=True),
+    "mcp-rows": lambda scale: _path(Synthetic(10_000 * scale, 100, k=10), penalty=fastreg.MCP()),
+    "gamma-rows": partial(_amounts, "gamma"),
+    "tweedie-rows": partial(_amounts, fastreg.Tweedie(1.5)),
+    "negative-binomial-rows": partial(_amounts, fastreg.NegativeBinomial(2)),
 }
 CELLS = [(name, size) for name in GROWING for size in SCALES]
 
 
 def test_growth(benchmark: BenchmarkFixture, figure: Figure, row: str, column: str) -> None:
-    call = partial(GROWING[row](SCALES[column]), n_jobs=1)
+    call = GROWING[row](SCALES[column])
+    if "n_jobs" in inspect.signature(call).parameters:
+        call = partial(call, n_jobs=1)
     figure |= work.measure(benchmark, call, CAP_SECONDS)
     if "seconds" in figure:
         figure["bytes"] = memory.measure(call)["bytes"]

@@ -173,6 +173,10 @@ ENDLESS = {
     "cv_path": "cv_path(X, y, **crawl)",
     "cv_paths": "cv_paths(X, np.c_[y, y, y], **crawl)",
     "short paths": "stability_selection(X, y, n_resamples=50_000, n_jobs=n_jobs, eps=0.5)",
+    "fit, targets": "fit(X, np.c_[y, y, y], 1e-9, max_iter=10**12, n_jobs=n_jobs)",
+    "nested": "cv_path(X[:, :9], y, cv=300, nested=True, n_jobs=n_jobs)",
+    "MCP": "fit_path(X, y, penalty=fastreg.MCP(), **crawl)",
+    "Tweedie": "fit_path(X, y, family=fastreg.Tweedie(1.5), **crawl)",
 }
 
 
@@ -200,6 +204,37 @@ def test_ctrl_c_stops_every_thread_and_the_next_call_works(name):
                 print(fastreg.cv_path(X, y, alphas=2).best.converged)
     """)
     assert output.splitlines() == ["True"] * 2
+
+
+# Each of these would look at signals only a few times if one of its native loops did not.
+LONG = {
+    "targets": "fastreg.fit(X[:64, :256], rng.random((64, 2000)), 1e-4, n_jobs=1)",
+    "rolling_lasso": "rolling_lasso(X[:, :300], y, 200, 1e-5)",
+    "lars_path": "lars_path(X, y, method='lasso', max_iter=10**6)",
+    "Solver": "fastreg.Solver(X, n_jobs=1).solve(y, 1e-6, np.zeros(1001))",
+}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", LONG)
+@pytest.mark.slow
+def test_a_long_call_listens_for_signals_throughout(name):
+    """The measure is the share of the call's own CPU time in which a signal would wait."""
+    share = run_python(f"""
+        import signal, time
+        from fastreg.linear_model import lars_path
+        from fastreg.online import rolling_lasso
+        rng = np.random.default_rng(0)
+        X, y = rng.random((1000, 1000)), rng.random(1000)
+        heard = [time.thread_time()]
+        signal.signal(signal.SIGPROF, lambda *_: heard.append(time.thread_time()))
+        signal.setitimer(signal.ITIMER_PROF, 0.005, 0.005)
+        {LONG[name]}
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        waits = np.diff([*heard, time.thread_time()])
+        print(waits.max() / waits.sum())
+    """)
+    assert float(share) < 0.5
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

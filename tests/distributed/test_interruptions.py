@@ -15,7 +15,7 @@ import fastreg
 from fastreg import distributed
 
 from ..cluster import fatal_once, local_client
-from ..models import plain_model
+from ..models import MORE_FAMILIES, plain_model
 
 pytestmark = pytest.mark.slow
 
@@ -38,11 +38,16 @@ def marker(client, tmp_path):
     assert len(workers - set(client.nthreads())) == 1
 
 
-@pytest.mark.parametrize(("family", "spared"), [("gaussian", 0), ("binomial", 0), ("binomial", 3)])
+@pytest.mark.parametrize(
+    ("family", "spared"),
+    [("gaussian", 0), ("binomial", 0), *((family, 3) for family in ["binomial", *MORE_FAMILIES])],
+)
 def test_a_lost_worker_changes_no_digit(marker, family, spared):
     options = {"family": family, "alphas": 12, "cv": 3}
-    expected = distributed.cv_path(ROWS, MODEL.y, **options)
-    result = distributed.cv_path(fatal_once(ROWS, marker, spared=spared), MODEL.y, **options)
+    model = plain_model(family, 240, 6)
+    rows = da.from_array(model.X, chunks=ROWS.chunks)
+    expected = distributed.cv_path(rows, model.y, **options)
+    result = distributed.cv_path(fatal_once(rows, marker, spared=spared), model.y, **options)
     assert_array_equal(result.score, expected.score)
     assert_array_equal(result.path.coef, expected.path.coef)
     assert_array_equal(result.path.gap, expected.path.gap)
