@@ -68,13 +68,14 @@ class RobustProblem(Problem):
         return (theta * (residuals - (self.model == HUBER) * theta / 2)).mean(axis=-1)
 
     def _subgradient(self, coef: np.ndarray, alpha: float) -> np.ndarray:
-        """A quantile's fit passes through a row for each coefficient, and those rows balance it."""
-        theta = self._pull(residuals := self.y - self.X @ coef)
-        if self.model == HUBER:
-            return theta
-        used = self.X[:, coef != 0]
-        rows = np.argsort(abs(residuals))[: used.shape[1]]
+        """The rows at which the loss bends take up what the optimality conditions lack."""
+        theta, used = self._pull(residuals := self.y - self.X @ coef), self.X[:, coef != 0]
         lacking = len(theta) * alpha * np.sign(coef[coef != 0]) - theta @ used
+        if self.model == HUBER:
+            inside = used[rows := abs(residuals) < DELTA]
+            theta[rows] += inside @ np.linalg.solve(inside.T @ inside, lacking)
+            return theta.clip(-DELTA, DELTA)
+        rows = np.argsort(abs(residuals))[: used.shape[1]]
         theta[rows] += np.linalg.solve(used[rows].T, lacking)
         return theta.clip(LEVEL - 1, LEVEL)
 

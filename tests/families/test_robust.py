@@ -13,6 +13,7 @@ from fastreg import (
     SCAD,
     Huber,
     Quantile,
+    Solver,
     SparseGroup,
     alpha_max,
     cv_path,
@@ -201,6 +202,23 @@ def test_the_gap_holds_on_supports_that_are_swept(family, seed, tol):
     assume(theirs is not None)
     assert ours.converged
     assert model.objective(ours) - model.objective(theirs) <= ours.gap + 1e-11
+
+
+@pytest.mark.parametrize("penalty", [MCP(), SCAD()])
+def test_concave_penalties_settle_where_a_quantile_nears_interpolation(penalty):
+    X, y = heavy_tails(100, 400)
+    path = fit_path(X, y, family=Quantile(0.7), penalty=penalty, alphas=6, eps=0.1)
+    assert path.converged.all() and path.n_iter.sum() < 2000
+
+
+@each_family
+def test_a_solver_forgets_the_last_y(family):
+    X, y = heavy_tails(80, 8)
+    solver = Solver(X, family=family, tol=1e-12)
+    for own in y, 1e5 * y[::-1], np.round(y), y:
+        model = Model(family, X, own)
+        expected = model.objective(model.call(fit, 0.03, tol=1e-12))
+        assert model.objective(solver.fit(own, 0.03)) == pytest.approx(expected, rel=1e-10)
 
 
 @each_family

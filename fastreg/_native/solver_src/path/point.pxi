@@ -123,15 +123,26 @@ cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) exc
     cdef Py_ssize_t stalls = 0
     while (s.hessian.has_pieces and loosen_loss(s)
            and is_concave(s) and s.alpha and not is_frozen(s)):
-        freeze_tangent(s, True)
-        take_rounds(s, target_gap, guess)
-        freeze_tangent(s, False)
-        measure(s)
+        solve_tangent(s, target_gap, guess)
         stalls = 0 if s.certificate.objective < objective - least_progress(s) else stalls + 1
         if is_settled(s, target_gap) or stalls == MOST_STALLS or s.n_iter >= most_iterations(s):
             return 0
         objective, guess = min(objective, s.certificate.objective), NULL
     return take_rounds(s, target_gap, guess)
+
+
+cdef int solve_tangent(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
+    """Without groups it is a lasso, whose active-set method follows flat edges exactly."""
+    cdef const Penalty* penalty = s.penalty
+    freeze_tangent(s, True)
+    s.penalty = penalty if s.options.groups else &elastic_net
+    try:
+        take_rounds(s, target_gap, guess)
+    finally:
+        s.penalty = penalty
+        freeze_tangent(s, False)
+    measure(s)
+    return 0
 
 
 cdef int take_rounds(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
