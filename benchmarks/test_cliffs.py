@@ -41,14 +41,31 @@ def _beside(plan: Synthetic, yardstick: str, easy: Synthetic, limit: float = 5) 
     return Cliff(partial(_path, plan), yardstick, partial(_path, easy), limit)
 
 
-def _one_hot(levels: int, n: int = 40_000, p: int = 10) -> Call:
-    """An unpenalised factor beside `p` penalised columns."""
-    rng = np.random.default_rng(0)
-    level, dense = rng.integers(levels, size=n), rng.standard_normal((n, p))
+def _one_hot(levels: int, **options: object) -> Call:
+    """A factor beside ten other columns."""
+    rng, n = np.random.default_rng(0), 40_000
+    level, dense = rng.integers(levels, size=n), rng.standard_normal((n, 10))
     factor = sparse.csc_matrix((np.ones(n), (np.arange(n), level)), (n, levels))
     y = dense[:, :4].sum(axis=1) + rng.standard_normal(levels)[level] + rng.standard_normal(n)
     X = sparse.hstack([factor, sparse.csc_matrix(dense)], format="csc")
-    return partial(fastreg.fit_path, X, y, penalty_factor=np.repeat([0, 1], [levels, p]))
+    return partial(fastreg.fit_path, X, y, **options)
+
+
+def _unpenalised_factor(levels: int) -> Call:
+    return _one_hot(levels, penalty_factor=np.repeat([0, 1], [levels, 10]))
+
+
+def _grouped_factor(levels: int) -> Cliff:
+    groups = np.r_[np.zeros(levels, int), 1:11]
+    grouped = partial(_one_hot, levels, feature_groups=groups, eps=1e-4)
+    return Cliff(grouped, "lasso", partial(_one_hot, levels, eps=1e-4), 3)
+
+
+def _classes(count: int) -> Call:
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((5_000, 50))
+    eta = X[:, :10] @ rng.standard_normal((10, count)) / 2 + rng.gumbel(size=(5_000, count))
+    return partial(fastreg.fit_path, X, eta.argmax(1), family="multinomial", alphas=20, eps=1e-2)
 
 
 @dataclass(frozen=True)
@@ -119,10 +136,15 @@ CLIFFS = {
     "cold-tall": cold_lasso(Synthetic(20_000, 1_000, k=250, eps=3e-3), "float64"),
     **{
         f"one-hot-{levels}": Cliff(
-            partial(_one_hot, levels), "6,100 levels", partial(_one_hot, 6_100), 1.5
+            partial(_unpenalised_factor, levels),
+            "6,100 levels",
+            partial(_unpenalised_factor, 6_100),
+            1.5,
         )
         for levels in (300, 2_000, 5_900)
     },
+    **{f"one-hot-group-{levels}": _grouped_factor(levels) for levels in (300, 1_000, 4_000)},
+    "200-classes": Cliff(partial(_classes, 200), "20 classes", partial(_classes, 20), 12),
     **{
         f"enet-{plan.n}x{plan.p}-{share}": _changed(plan, 1.5, l1_ratio=share)
         for plan in (SMALL, MEDIUM)

@@ -15,6 +15,7 @@ from fastreg._native.columns import without
 
 from . import pricing
 from .problem import Problem
+from .problem import Model, Problem
 from .report import Figure, Figures, milliseconds, number, ratio, table
 from .timing import best_time, reported_clock
 from .workloads import GLM_PATHS, GROUP_PATHS, PATHS, POISSON, AbsentError, Real, Synthetic
@@ -42,6 +43,7 @@ WORKLOADS |= {
     "leukemia-near-ridge": Real("leukemia", eps=1e-4, l1_ratio=1e-3),
     "one-large-fit": Synthetic(4_000, 4_000, k=1_000, eps=2e-2, n_alphas=1),
     "claims": Claims(),
+    "groups-of-100": Synthetic(200, 5_000, k=1, eps=2e-2, ar=0.5, model=Model("gaussian", 100)),
     "nearly-dense": Synthetic(500, 2_000, k=30, eps=1e-2, density=0.4),
 }
 # Each lever, and the workloads that it is meant for.
@@ -66,6 +68,7 @@ USES = {
     "garrote": ("group-wide", "group-logistic"),
     "fused passes": ("logistic-tall", "logistic-spam", "poisson-visits"),
     "single hessians": ("logistic-tall", "logistic-spam"),
+    "garrote": ("group-wide", "group-logistic", "groups-of-100"),
     "sketch": ("one-large-fit",),
     "expansion": ("nearly-dense",),
 }

@@ -250,10 +250,12 @@ cdef extern from "simd/simd.h" nogil:
                          const double* weights, const double* v, double* out) nogil
         void sparse_subtract(const double* values, const int* rows, Py_ssize_t count, double step,
                              double* v) nogil
-        void sparse_products(const double* values, const int* rows, Py_ssize_t count,
-                             const double* table, Py_ssize_t width, double* out) nogil
-        void sparse_outer(const double* values, const int* rows, Py_ssize_t count,
-                          const double* steps, Py_ssize_t width, double* table) nogil
+        void sparse_products(const Compressed* X, const int* columns, Py_ssize_t m,
+                             const double* centre, const double* table, Py_ssize_t count,
+                             double* out) nogil
+        void sparse_outer(const Compressed* X, const int* columns, Py_ssize_t m,
+                          const double* centre, const double* steps, Py_ssize_t count,
+                          double* table) nogil
         void forward(const double* triangle, Py_ssize_t k, double** vectors, Py_ssize_t m) nogil
         void backward(const double* triangle, Py_ssize_t k, double* x) nogil
         void small_cholesky(const double* gram, const double* shifts, Py_ssize_t k,

@@ -230,6 +230,7 @@ cdef double MOST_IMAGE_VALUES = 4e6  # in the groups' summed columns: 32 MB, or 
 cdef enum:
     MOST_COPIED_WIDTH = 64  # of X's columns in a group that always gets its eigenvectors
     DIRECTION_SWEEPS = 3  # over whole groups, before a turn at their norms
+    FEW_TERMS = 200  # of tasks, whose norms' Gram matrix costs little
     MAX_GROUP_FACTOR = 3000  # columns: 216 MB
 
 # Sparse groups, MCP and SCAD

@@ -116,3 +116,19 @@ def test_a_result_too_large_to_copy_is_in_order_and_outlives_its_call():
     assert path.sparse_coef.has_sorted_indices
     expected = np.linalg.lstsq(X - X.mean(axis=0), Y, rcond=None)[0].T
     assert_allclose(path.coef[-1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("classes", [3, 5, 8, 11])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.usefixtures("stay_sparse")
+def test_many_classes_on_sparse_columns(classes, l1_ratio, fit_intercept):
+    random = np.random.default_rng(classes)
+    X = 1.0 * random.poisson(0.2, (150, 70))
+    y = (X @ random.normal(size=(70, classes)) / 3 + random.gumbel(size=(150, classes))).argmax(1)
+    options = {"l1_ratio": l1_ratio, "fit_intercept": fit_intercept, "storage": "csc"}
+    model = models.Model("multinomial", X, y, sample_weight=np.arange(150) % 4 * 1.0, **options)
+    start = random.normal(size=(classes, 70)) / 10  # whose sums over the classes are not 0
+    found = model.call(fastreg.fit, 0.003, tol=1e-12, coef_init=start)
+    assert found.converged
+    assert model.stationarity(found) < 1e-4

@@ -4,7 +4,7 @@
 cdef Py_ssize_t open_table(Residual* r, Py_ssize_t m, Py_ssize_t count) except -1 nogil:
     """The width of a table with a row's residuals side by side, or 0 if that would not pay.
 
-    An entry of X then meets all of them in one or two cache lines. The last row is scratch.
+    An entry of X then meets all of them in one or two cache lines. The last row is for scalars.
     """
     cdef Py_ssize_t width = round_up(count, 8)
     if (count < 3 or r.design.sparse.has_explicit
@@ -17,45 +17,30 @@ cdef Py_ssize_t open_table(Residual* r, Py_ssize_t m, Py_ssize_t count) except -
 
 cdef int sparse_dots_many(Residual* r, const int* columns, Py_ssize_t m, Bundle vectors, bint keeps,
                           double* out) except -1 nogil:
-    cdef const Compressed* X = &r.design.sparse
-    cdef Py_ssize_t i, c, v, count = vectors.count, width = open_table(r, m, count)
-    cdef bint is_shifted = vectors.scalars != NULL and r.design.has_intercept
+    cdef Py_ssize_t i, v, n = r.design.sparse.n, count = vectors.count
+    cdef Py_ssize_t width = open_table(r, m, count)
     cdef double share
-    cdef int j
     if not width:
         return dots_in_turn(r, columns, m, vectors, keeps, out)
     cdef double* table = r.table[0]
-    cdef double* sums = table + r.size * width
     for i in range(r.size):
         share = weight(r.weighting, i)
         for v in range(count):
             table[i * width + v] = share * vectors.values[v * vectors.stride + i]
-    for c in range(m):
-        j = columns[c]
-        simd.sparse_products(X.values + X.starts[j], X.rows + X.starts[j], X.stops[j] - X.starts[j],
-                             table, width, sums)
-        for v in range(count):
-            out[c * count + v] = sums[v] + (vectors.scalars[v] * r.weighting.centre[j]
-                                            if is_shifted else 0)
+    if vectors.scalars and r.design.has_intercept:
+        memcpy(table + n * width, vectors.scalars, count * sizeof(double))
+    simd.sparse_products(&r.design.sparse, columns, m, r.weighting.centre, table, count, out)
     return spend(r.host, m * width * r.column_cost / 4)
 
 
 cdef int sparse_subtract_many(Residual* r, const int* columns, Py_ssize_t m, const double* steps,
                               Bundle vectors) except -1 nogil:
-    cdef const Compressed* X = &r.design.sparse
-    cdef Py_ssize_t i, c, v, count = vectors.count, width = open_table(r, m, count)
-    cdef int j
+    cdef Py_ssize_t i, v, count = vectors.count, width = open_table(r, m, count)
     if not width:
         return subtract_in_turn(r, columns, m, steps, vectors)
     cdef double* table = r.table[0]
-    cdef double* padded = table + r.size * width
-    for c in range(m):
-        j = columns[c]
-        for v in range(count):
-            padded[v] = steps[c * count + v]
-            vectors.scalars[v] += padded[v] * r.weighting.centre[j]
-        simd.sparse_outer(X.values + X.starts[j], X.rows + X.starts[j], X.stops[j] - X.starts[j],
-                          padded, width, table)
+    simd.sparse_outer(&r.design.sparse, columns, m, r.weighting.centre, steps, count, table)
+    add_multiple(table + r.design.sparse.n * width, 1, count, vectors.scalars)
     for i in range(r.size):
         for v in range(count):
             vectors.values[v * vectors.stride + i] -= table[i * width + v]

@@ -64,14 +64,22 @@ cdef inline void leave(Residual* r, Py_ssize_t k) noexcept nogil:
 cdef int list_whole(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:
     """If the columns come as whole runs of K, list X's own, and return True."""
     cdef Stack* stack = <Stack*> r.state
-    cdef Py_ssize_t c, k, K = stack.K
-    cdef bint is_whole = m % K == 0
+    cdef int K = stack.K, breaks = 0
+    cdef Py_ssize_t c, runs = m // K
     reserve(r.pool, &stack.columns, m * sizeof(int))
-    for c in range(m // K if is_whole else 0):
-        stack.columns[c] = columns[c * K] // <int> K
-        for k in range(K):
-            is_whole &= columns[c * K + k] == stack.columns[c] * K + k
-    return is_whole
+    if m % K or not m:
+        return not m
+    for c in range(1, m):
+        breaks += columns[c] != columns[c - 1] + 1
+    stack.columns[0] = columns[0] // K
+    cdef bint is_whole = stack.columns[0] * K == columns[0]
+    for c in range(1, runs):  # the only breaks may be between runs
+        if columns[c * K] == columns[c * K - 1] + 1:
+            stack.columns[c] = stack.columns[c - 1] + 1
+        else:
+            stack.columns[c], breaks = columns[c * K] // K, breaks - 1
+            is_whole &= stack.columns[c] * K == columns[c * K]
+    return is_whole and not breaks
 
 
 cdef Py_ssize_t list_filled(Residual* r, const int* columns, Py_ssize_t m) except -1 nogil:

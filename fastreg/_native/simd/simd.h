@@ -189,10 +189,11 @@ typedef struct {
                         const double *weights, const double *v, double *out);
     void (*sparse_subtract)(const double *values, const int *rows, ptrdiff_t count, double step,
                             double *v);
-    void (*sparse_products)(const double *values, const int *rows, ptrdiff_t count,
-                            const double *table, ptrdiff_t width, double *out);
-    void (*sparse_outer)(const double *values, const int *rows, ptrdiff_t count,
-                         const double *steps, ptrdiff_t width, double *table);
+    void (*sparse_products)(const Compressed *X, const int *columns, ptrdiff_t m,
+                            const double *centre, const double *table, ptrdiff_t count,
+                            double *out);
+    void (*sparse_outer)(const Compressed *X, const int *columns, ptrdiff_t m, const double *centre,
+                         const double *steps, ptrdiff_t count, double *table);
     void (*forward)(const double *triangle, ptrdiff_t k, double **vectors, ptrdiff_t m);
     void (*backward)(const double *triangle, ptrdiff_t k, double *x);
     void (*small_cholesky)(const double *gram, const double *shifts, ptrdiff_t k, double *triangle);

@@ -101,37 +101,57 @@ KERNEL void sparse_scaled_subtract(const double *values, const int *rows, ptrdif
     scattered_subtract(values, rows, count, scales, step, v);
 }
 
-/* out = values @ table[rows], for a table whose rows of `width`, a multiple of 8, are contiguous */
-KERNEL void sparse_products(const double *values, const int *rows, ptrdiff_t count,
-                            const double *table, ptrdiff_t width, double *out)
+/* A table has a row of round_up(count, 8) values for each of X's rows, and then one more, whose
+ * entry in column j is centre[j]. */
+
+/* out = X[:, columns].T @ table[:, :count] */
+KERNEL void sparse_products(const Compressed *X, const int *columns, ptrdiff_t m,
+                            const double *centre, const double *table, ptrdiff_t count, double *out)
 {
-    for (ptrdiff_t first = 0; first < width; first += 8) {
-        vec sums[8 / WIDTH];
-        for (int s = 0; s < 8 / WIDTH; s++)
-            sums[s] = splat(0);
-        for (ptrdiff_t i = 0; i < count; i++) {
-            const double *row = table + rows[i] * width + first;
+    const ptrdiff_t width = (count + 7) / 8 * 8;
+    const double *values = X->values, *end = out + m * count;
+    const int *rows = X->rows;
+    for (ptrdiff_t c = 0; c < m; c++)
+        for (ptrdiff_t first = 0, j = columns[c]; first < width; first += 8) {
+            vec sums[8 / WIDTH];
             for (int s = 0; s < 8 / WIDTH; s++)
-                sums[s] = mul_add(splat(values[i]), load(row + s * WIDTH), sums[s]);
+                sums[s] = mul(splat(centre[j]), load(table + X->n * width + first + s * WIDTH));
+            for (int64_t i = X->starts[j], stop = X->stops[j]; i < stop; i++) {
+                const double *row = table + rows[i] * width + first;
+                for (int s = 0; s < 8 / WIDTH; s++)
+                    sums[s] = mul_add(splat(values[i]), load(row + s * WIDTH), sums[s]);
+            }
+            /* What spills over is overwritten by the next column. */
+            double spare[8], *to = out + c * count + first;
+            for (int s = 0; s < 8 / WIDTH; s++)
+                store((end - to < 8 ? spare : to) + s * WIDTH, sums[s]);
+            if (end - to < 8)
+                memcpy(to, spare, (end - to) * sizeof(double));
         }
-        for (int s = 0; s < 8 / WIDTH; s++)
-            store(out + first + s * WIDTH, sums[s]);
-    }
 }
 
-/* table[rows] += outer(values, steps) */
-KERNEL void sparse_outer(const double *values, const int *rows, ptrdiff_t count,
-                         const double *steps, ptrdiff_t width, double *table)
+/* table[:, :count] += X[:, columns] @ steps */
+KERNEL void sparse_outer(const Compressed *X, const int *columns, ptrdiff_t m, const double *centre,
+                         const double *steps, ptrdiff_t count, double *table)
 {
-    for (ptrdiff_t first = 0; first < width; first += 8) {
-        vec scales[8 / WIDTH];
-        for (int s = 0; s < 8 / WIDTH; s++)
-            scales[s] = load(steps + first + s * WIDTH);
-        for (ptrdiff_t i = 0; i < count; i++) {
-            double *row = table + rows[i] * width + first;
-            vec value = splat(values[i]);
-            for (int s = 0; s < 8 / WIDTH; s++)
-                store(row + s * WIDTH, mul_add(value, scales[s], load(row + s * WIDTH)));
+    const ptrdiff_t width = (count + 7) / 8 * 8;
+    const double *values = X->values;
+    const int *rows = X->rows;
+    for (ptrdiff_t c = 0; c < m; c++)
+        for (ptrdiff_t first = 0, j = columns[c]; first < width; first += 8) {
+            vec scales[8 / WIDTH];
+            for (int s = 0; s < 8 / WIDTH; s++) {
+                ptrdiff_t at = first + s * WIDTH;
+                double *last = table + X->n * width + at;
+                scales[s] = at < count ? load_some(steps + c * count + at, MIN(count - at, WIDTH))
+                                       : splat(0);
+                store(last, mul_add(splat(centre[j]), scales[s], load(last)));
+            }
+            for (int64_t i = X->starts[j], stop = X->stops[j]; i < stop; i++) {
+                double *row = table + rows[i] * width + first;
+                vec value = splat(values[i]);
+                for (int s = 0; s < 8 / WIDTH; s++)
+                    store(row + s * WIDTH, mul_add(value, scales[s], load(row + s * WIDTH)));
+            }
         }
-    }
 }

@@ -67,6 +67,8 @@ cdef double newton_cg(Solver* s, double threshold, Py_ssize_t most_steps) except
     s.datafit.estimate_curvatures(s)
     cdef Face* face = open_face(s, s.columns, s.size, True)
     face.is_followed = True
+    if has_whole_classes(s):
+        face.precondition = precondition_classes
     cdef double decrease = solve_face(s, face, threshold, 0, most_steps, 0)
     for i in range(s.size):
         c = s.coordinates + i
@@ -167,6 +169,40 @@ cdef void precondition(Solver* s, Face* face) noexcept nogil:
     if face.factor:
         simd.forward(face.factor.triangle, face.k, &face.product, 1)
         simd.backward(face.factor.triangle, face.k, face.product)
+
+
+cdef bint has_whole_classes(const Solver* s) noexcept nogil:
+    """Whether the loss ignores a step common to a column's K coefficients, which are all here."""
+    cdef Py_ssize_t i, K = s.design.n_vectors
+    if not (s.options.loss and s.options.loss.ignores_common) or s.size % K:
+        return False
+    for i in range(s.size // K):
+        if s.columns[i * K] % K or s.columns[i * K + K - 1] != s.columns[i * K] + K - 1:
+            return False
+    return True
+
+
+cdef void precondition_classes(Solver* s, Face* face) noexcept nogil:
+    """By the diagonal, within the steps that sum to 0 over a column's classes.
+
+    A common step meets the L2 term alone, and to mix it with the others would slow them all.
+    """
+    cdef Py_ssize_t i, K = s.design.n_vectors, first = 0
+    cdef double along, total, common
+    cdef const double* slope = face.slope
+    cdef const double* scaling = face.scaling
+    cdef double* product = face.product
+    while first < face.k:
+        along = total = common = 0
+        for i in range(first, first + K):
+            along += slope[i] * scaling[i]
+            total += scaling[i]
+            common += slope[i]
+        along /= total
+        common = common / (K * face.l2[first] + DEPENDENT / total) if face.l2[first] else 0
+        for i in range(first, first + K):
+            product[i] = (slope[i] - along) * scaling[i] + common
+        first += K
 
 
 cdef double apply_hessian(Solver* s, Face* face, const double* v) except? -1 nogil:

@@ -242,7 +242,10 @@ cdef double garrote_cost(const Solver* s, bint with_factoring) noexcept nogil:
 
 
 cdef bint garrote_applies(const Solver* s) noexcept nogil:
-    return has_blocks(s) and not (s.effort.is_rough or group_momentum_applies(s)) and is_on(GARROTE)
+    """Shuffled sweeps settle the norms sooner, except those of a few ill-conditioned tasks."""
+    if group_momentum_applies(s) and (s.design.n_vectors == 1 or s.certificate.terms > FEW_TERMS):
+        return False
+    return has_blocks(s) and not s.effort.is_rough and is_on(GARROTE)
 
 
 cdef void start_garrote(Solver* s) noexcept nogil:
