@@ -509,7 +509,10 @@ cdef struct Operations:
     # r -= X[:, columns] @ steps
     int (*subtract)(Residual* r, const int* columns, Py_ssize_t m,
                     const double* steps) except -1 nogil
-    # The same two for one column, as coordinate descent needs them.
+    # `multiply`, where that needs less than the two above; otherwise NULL.
+    int (*multiply)(Residual* r, const int* columns, Py_ssize_t m, const double* v,
+                    double* out) except -1 nogil
+    # `dots` and `subtract` for one column, as coordinate descent needs them.
     double (*dot)(Residual* r, int column) noexcept nogil
     void (*step)(Residual* r, int column, double step) noexcept nogil
     # rows[a][b] = X[:, columns[k + a]] @ X[:, columns[b]], for a < m and b <= k + a

@@ -29,6 +29,8 @@ cdef int allocate_statistics(Design* design, Pool* pool) except -1 nogil:
 cdef int multiply(Residual* r, const int* columns, Py_ssize_t m, const double* v,
                   double* out) except -1 nogil:
     """out = -X[:, columns].T @ X[:, columns] @ v, leaving the residual as it is"""
+    if r.ops.multiply:
+        return r.ops.multiply(r, columns, m, v, out)
     multiply_in_blank(r, columns, m, v, out)
     memset(r.blank, 0, r.size * sizeof(double))
     return 0

@@ -196,6 +196,19 @@ cdef int model_dots(Residual* r, const int* columns, Py_ssize_t count, double* o
     return rows.ops.dots(rows, columns, count, out)
 
 
+cdef int model_multiply(Residual* r, const int* columns, Py_ssize_t count, const double* v,
+                        double* out) except -1 nogil:
+    """No residual is kept up to date, which spares half the passes over the rows."""
+    cdef Model* m = model_of(r)
+    cdef bint has_intercept = owner(r).has_intercept
+    image(m.rows, Entries(columns=<int*> columns, values=<double*> v, count=count), m.u)
+    if not profile_by_halves(m, has_intercept, 0, m.response.K):
+        profile(m, has_intercept)
+    m.rows.ops.assign(m.rows, m.v)
+    m.rows.ops.dots(m.rows, columns, count, out)
+    return spend(r.host, HESSIAN_PASSES * m.N)
+
+
 cdef int hessian_column(Model* m, int column, double* out) except -1 nogil:
     cdef double step = -1
     cdef int K = m.response.K, plain_column = column // K
@@ -267,5 +280,6 @@ cdef Operations model_operations
 model_operations.reset = model_reset
 model_operations.dots = model_dots
 model_operations.subtract = model_subtract
+model_operations.multiply = model_multiply
 model_operations.cross = model_cross
 model_operations.square = model_square
