@@ -65,7 +65,6 @@ USES = {
     "dual": ("leukemia-near-ridge",),
     "stale hessian": ("logistic-wide", "poisson-square"),
     "block momentum": ("group-wide", "group-logistic", "tasks-wheat", "tasks-wide"),
-    "garrote": ("group-wide", "group-logistic"),
     "fused passes": ("logistic-tall", "logistic-spam", "poisson-visits"),
     "single hessians": ("logistic-tall", "logistic-spam"),
     "garrote": ("group-wide", "group-logistic", "groups-of-100"),
