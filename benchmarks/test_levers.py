@@ -14,7 +14,6 @@ import fastreg
 from fastreg._native.columns import without
 
 from . import pricing
-from .problem import Problem
 from .problem import Model, Problem
 from .report import Figure, Figures, milliseconds, number, ratio, table
 from .timing import best_time, reported_clock

@@ -132,3 +132,15 @@ def test_many_classes_on_sparse_columns(classes, l1_ratio, fit_intercept):
     found = model.call(fastreg.fit, 0.003, tol=1e-12, coef_init=start)
     assert found.converged
     assert model.stationarity(found) < 1e-4
+
+
+def test_a_large_factor_that_enters_late_is_not_inverted():
+    random = np.random.default_rng(0)
+    level, Z = random.integers(800, size=4_000), random.normal(size=(4_000, 3))
+    factor = scipy.sparse.csc_array((np.ones(4_000), (np.arange(4_000), level)))
+    y = Z[:, 0] + random.normal(size=800)[level] + random.logistic(size=4_000) > 0
+    X, groups = scipy.sparse.hstack([factor, Z], format="csc"), np.r_[np.zeros(800), 1:4]
+    with counting() as work:
+        path = fastreg.fit_path(X, y, family="binomial", feature_groups=groups, eps=1e-3)
+    assert path.converged.all()
+    assert path.n_nonzero[-1] > 700 > work["factor updates"]

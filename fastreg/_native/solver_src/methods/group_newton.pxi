@@ -280,6 +280,8 @@ cdef int group_newton_round(Solver* s, const Round* round) except -1 nogil:
     cdef bint is_full = False
     cdef double gain, k, decrease = 0, threshold = min(s.effort.threshold, round.target_gap)
     cdef Py_ssize_t before, K = s.hessian.copies
+    # A large group that enters in the sweep was not in the cost that chose this round.
+    cdef double foreseen = 2 * expected_support(s) / K + EXACT_SUPPORT
     mark_idle(s, round)
     move_to_guess(s, round.guess)
     sweep(s, &by_blocks, s.datafit.begin_sweeps(s))
@@ -289,7 +291,7 @@ cdef int group_newton_round(Solver* s, const Round* round) except -1 nogil:
         if not (face and face.k):
             break
         k = face.k // K
-        if k <= MAX_GROUP_FACTOR and (m.products.epoch != s.hessian.epoch
+        if k <= MAX_GROUP_FACTOR and (m.products.epoch != s.hessian.epoch and k <= foreseen
                                       or m.wasted >= inverse_cost(s, k, min(m.products.size, k))):
             invert_hessian(s, face)
         g.uses_inverse, before = m.is_usable and m.products.epoch == s.hessian.epoch, s.n_iter
