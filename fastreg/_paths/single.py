@@ -245,6 +245,7 @@ def duality_gap(
 
 
 def solve_problem(problem: Problem, coef_init: Any, n_jobs: int | None, progress: bool) -> Points:
+    """One target's path, with its columns in the caller's order."""
     data, settings, n_rows, n_features, _ = problem
     start = (
         None
@@ -254,6 +255,7 @@ def solve_problem(problem: Problem, coef_init: Any, n_jobs: int | None, progress
     if n_jobs is not None:
         check_n_jobs(n_jobs)
     solves = settings.n_alphas * settings.n_vectors
+    # Setting up threads and BLAS limits would cost a small problem more than solving it.
     is_small = isinstance(data, Moments) or (
         count_entries(data.X) < core.costs.THREADED_ENTRIES
         and (n_rows * n_features * (n_features + 1) <= core.costs.BLAS_WORK or n_jobs is None)
