@@ -41,7 +41,7 @@ def as_number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -
         except OverflowError:
             value = math.inf if value > 0 else -math.inf
     if not (low <= value <= high and math.isfinite(value)):
-        limits = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
+        limits = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:.9g}"
         raise ValueError(f"{name} must be finite and {limits}, not {value!r}")
     return value
 

@@ -40,7 +40,7 @@ def as_family(family: Any) -> Family:
     if not (isinstance(family, str) and family in FAMILIES):
         names = ", ".join(f'"{name}"' for name in FAMILIES)
         raise ValueError(
-            f"family must be {names}, or an object with its parameter, such as "
-            f"fastreg.Tweedie(1.5) or fastreg.NegativeBinomial(2), not {family!r}"
+            f"family must be {names}, or an object with its parameter, such as fastreg."
+            f"Tweedie(1.5), NegativeBinomial(2), Huber(1.0) or Quantile(0.5), not {family!r}"
         )
     return FAMILIES[family]
