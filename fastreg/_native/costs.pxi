@@ -136,6 +136,7 @@ cdef enum:
 
 # Losses other than squared error
 cdef double ROW_COST = 60  # of a loss, its gradient and its gap, for each row in one round
+cdef double MODEL_SWEEPS = 3  # to weigh the columns, and to take a round's steps in the model
 cdef double HESSIAN_LIFE = 6  # alphas for which a factor's Hessian usually serves
 cdef double HESSIAN_PASSES = 8  # over the rows, for a column times a Hessian that is not diagonal
 cdef double FIRST_ROUND_WASTE = 0.1  # of an alpha's first round, that a new Hessian would save

@@ -109,11 +109,12 @@ cdef int minimise_quadratic(Solver* s, Round* round) except -1 nogil:
     cdef const Method* method = choose_method(s, round.stalls)
     cdef bint counts_sweeps = not method.cost and not s.effort.is_rough
     s.effort.newton_took_over, s.effort.wants_check = method.is_newton, False
+    cdef bint weighs = s.model != NULL and method == &coordinate_descent
     if counts_sweeps:
         round.budget = max(least_cost(s, True, &other) - s.choice.sweeps_now, LEAST_SWEEPS)
     method.take_round(s, round)
     if counts_sweeps:
-        s.choice.sweeps_now += s.n_iter - before + 1
+        s.choice.sweeps_now += s.n_iter - before + 1 + MODEL_SWEEPS * weighs
     return 0
 
 
