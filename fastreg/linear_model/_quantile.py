@@ -6,7 +6,6 @@ from typing import Any, Self
 from sklearn import linear_model
 
 from .._base.checks import as_number, as_weights
-from .._base.dask_inputs import computed_together
 from .._base.types import MatrixLike
 from .._data.data import check_data
 from .._families.parametric import Quantile
@@ -36,14 +35,13 @@ class QuantileRegressor(FurtherKeywords, ReadsTables, linear_model.QuantileRegre
 
     @fitting
     def fit(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> Self:
-        X, y, sample_weight = computed_together(X, y, sample_weight)
         X, y = check_rows(self, X, y, multi_output=False)
         weights = as_weights(sample_weight, len(y))
         data = check_data(X, y, weights, family=Quantile(self.quantile), compact=True)
         options = Options(**self._objective(data.X, self.l1_ratio), tol=_TOL)
         alpha = as_number(self.alpha, "alpha")
         settings = make_settings(options, X.shape[1], alpha, outcome=data.outcome)
-        problem = Problem(data, settings, *X.shape, 1)
+        problem = Problem(data, settings, len(y), X.shape[1], 1)
         point = solve_problem(problem, None, None, False)
         problem.warn([point.records])
         solution = point_fit(point, X.shape[1], None, data.outcome)
