@@ -66,6 +66,8 @@ outcomes = {
     "gamma": random.gamma(2, np.exp(eta / 2)),
     fastreg.Tweedie(1.5): random.gamma(random.poisson(np.exp(eta / 2))),
     fastreg.NegativeBinomial(2): random.poisson(random.gamma(2, np.exp(eta / 2))),
+    fastreg.Huber(1.35): eta + random.standard_t(2, 300),
+    fastreg.Quantile(0.75): random.laplace(eta),
 }
 print("\nEvery family, where only columns 0, 1 and 2 of 50 matter")
 for family, y in outcomes.items():

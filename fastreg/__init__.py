@@ -1,4 +1,4 @@
-"""Fast, certified lasso, elastic net and ridge for linear, logistic, Poisson and Cox models."""
+"""Fast, certified lasso, group lasso and ridge for generalised linear, quantile and Cox models."""
 
 import lazy_loader as _lazy_loader
 
@@ -6,7 +6,7 @@ from ._base import pickling as _pickling  # noqa: F401  (first, for the names in
 from ._base.public import publish as _publish
 from ._paths import single as _single  # noqa: F401  (the core)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # `__init__.pyi` lists the names. Importing them all could double the time to a first fit.
 _find, _, _names = _lazy_loader.attach_stub(__name__, __file__)

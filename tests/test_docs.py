@@ -12,17 +12,26 @@ import fastreg
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?!http)([^)#]+)")
+LINK = re.compile(r"\]\((?!http)([^)#]*)#?([^)]*)\)")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
 PAGES = [
     pytest.param(page, marks=[pytest.mark.slow] if page.name == "large-data.md" else [])  # Dask
     for page in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))
 ]
 
 
+def leads_somewhere(page, file, anchor):
+    target = page.parent / file if file else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = HEADING.findall(target.read_text(encoding="utf-8"))
+    return anchor in {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_runs_and_links_resolve(page, tmp_path, monkeypatch):
     text = page.read_text(encoding="utf-8")
-    assert [link for link in LINK.findall(text) if not (page.parent / link).exists()] == []
+    assert [link for link in LINK.findall(text) if not leads_somewhere(page, *link)] == []
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
@@ -33,7 +42,7 @@ def test_code_runs_and_links_resolve(page, tmp_path, monkeypatch):
 
 def test_the_readme_lists_every_page():
     linked = LINK.findall((ROOT / "README.md").read_text(encoding="utf-8"))
-    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(linked)
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= dict(linked).keys()
 
 
 def test_the_reference_has_every_public_name_and_option():

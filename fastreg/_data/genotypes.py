@@ -120,6 +120,23 @@ class Genotypes(PackedMatrix):
 
         Names come from the .bim and .fam files beside it. pandas `covariates` are matched by
         sample name, as `y` is. Pickles hold the path, not the genotypes.
+
+        Notes
+        -----
+        .bed
+            PLINK 1, marker-major. A sample-major or truncated file, or one whose size disagrees
+            with the other two, is refused.
+        .bim
+            Six fields a line, or five without the centimorgans. The second is the name, and stays
+            text, so "007" and "NA" survive. A position is a whole number. As in PLINK, a marker
+            whose position is negative is left out, and has no column.
+        .fam
+            Six or more fields a line, of which the second is the name. It is refused if the .bed
+            file's padding shows that it has lost lines.
+
+        The last two are UTF-8 with no header. Tabs or spaces, any line ends, a byte-order mark,
+        double quotes, blank lines and lines that begin with "#" make no difference. A field cannot
+        hold a space, but may hold a no-break one.
         """
         from .plink import read_fileset
 

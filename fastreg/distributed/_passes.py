@@ -2,6 +2,10 @@
 
 One pass surveys the rows and samples them. The null fits follow, then the paths, which start from
 the sample's, and then the unpenalised refits that `relax` needs. `_newton` takes the steps.
+
+The null fit usually takes 1 pass, or about 4 with an offset or unpenalised columns; each l1_ratio's
+path 3 to 5, and its scores 1; the test of a default grid's end 1; and `relax` 4 to 8. `patience`
+and `max_features` give the results that they do in memory, but save few passes.
 """
 
 import functools

@@ -1,4 +1,8 @@
-"""The lasso and the elastic net on every window of a series."""
+"""The lasso and the elastic net on every window of a series.
+
+Each fit starts from the last, on moments that slide with the window. The gap counts their rounding,
+and where that is too much the rows are fitted.
+"""
 
 from __future__ import annotations
 

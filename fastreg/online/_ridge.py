@@ -157,7 +157,17 @@ class OnlineRidge(Fixed, Stored):
         """Give up rows that were added, with the weights that they were added with.
 
         Raises `ValueError`, and leaves the model as it was, if the factor that remains would be
-        invalid or inaccurate. The remedy is a new model of the remaining rows.
+        invalid or inaccurate. The remedy is a new model of the remaining rows. The cases are:
+
+        - No positive definite factor remains: the rows were never added, or `alpha` is 0 and the
+          remaining columns are dependent.
+        - A column's sum of squares plus `alpha`, or the part of it that earlier columns do not
+          explain, falls under 1e-6 of its peak: an outlier in X is leaving.
+        - The sum of squares of y, or of all of X, falls under 1e-12 of its peak: an outlier in y is
+          leaving, or the remaining y is constant, which cannot be told from that.
+        - The total weight falls under 1e-6 of its peak: a very heavy row is leaving.
+
+        Each removal leaves a rounding error behind, but removing all rows resets the model exactly.
         """
         if self._forget < 1:
             raise ValueError("remove needs forget=1, since the model does not know a row's age")

@@ -1,4 +1,9 @@
-"""Ridge regression on every window of a series, at O(p²) a row."""
+"""Ridge regression on every window of a series, at O(p²) a row.
+
+Rounding does not build up, since the data are centred on the current window, and the factor is
+rebuilt from its rows now and then, or as soon as a sum of squares falls far below its peak. At
+alpha = 0, a window with dependent columns costs a singular value decomposition and often a rebuild.
+"""
 
 from __future__ import annotations
 

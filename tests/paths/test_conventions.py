@@ -1,4 +1,4 @@
-"""Each row of docs/conventions.md."""
+"""Each row of "Other conventions" in docs/conventions.md."""
 
 import cvxpy as cp
 import numpy as np
