@@ -88,3 +88,8 @@ def test_an_unpenalised_fit_that_only_creeps_gives_up():
     with pytest.warns(ConvergenceWarning):
         found = case.call(fit, "columns", alpha=0.0, tol=1e-10, max_iter=500)
     assert found.n_iter < 500
+
+
+@pytest.mark.parametrize("seed", [38112, 41106])
+def test_a_robust_loss_claims_no_more_than_its_rounding_allows(seed):
+    assert not set(run_seed(seed)) & set(FAULTS)

@@ -98,7 +98,7 @@ cdef void measure_spread(Response* d, double intercept) noexcept nogil:
     d.magnitude = DBL_EPSILON * d.unit * min(d.unit * sharpness(c), c.high - c.low)
     for i in range(d.n):
         r, pull = fabs(c.z[i]), d.weights[i] * fabs(c.multipliers[i])
-        d.magnitude += pull * r + 2 * d.weights[i] * sizes[i] * min(
+        d.magnitude += pull * r + d.weights[i] * sizes[i] * min(
             (r + DBL_EPSILON * sizes[i]) * sharpness(c), max(c.high, -c.low))
         whole, far = whole + pull * r, far + pull * max(r - FAR_OUTLIER * d.unit, 0)
     d.far_share = far / whole if far else 0

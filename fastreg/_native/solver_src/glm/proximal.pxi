@@ -143,6 +143,8 @@ cdef double loss_gap(Solver* s, double t) noexcept nogil:
     if t == m.gap_t:
         return m.gap
     m.gap_t, m.gap = t, m.loss.fenchel_gap(&m.response, &at)
+    if m.loss.pieces and m.value <= s.null.resolution:  # θ is only the step's rounding
+        m.gap = max(m.gap, m.value)
     for k in range(m.response.K if s.has_intercept else 0):
         if not fabs(simd.dot(m.response.weights, theta + k * n, n)) <= most:
             m.gap = INFINITY
