@@ -73,6 +73,10 @@ def _amounts(family: object, scale: int) -> partial[object]:
     return partial(fastreg.fit_path, X, np.ceil(np.exp(y / 2)), family=family)
 
 
+def _robust(family: object, scale: int) -> partial[object]:
+    return partial(fastreg.fit_path, *_plain(5_000 * scale, 30), family=family)
+
+
 def _factors(n: int, levels: int) -> partial[object]:
     """Counts, from five numbers, a small factor and a large one."""
     rng, (X, y) = np.random.default_rng(1), _plain(n, 5)
@@ -116,6 +120,8 @@ GROWING: dict[str, Callable[[int], partial[object]]] = {
     "gamma-rows": partial(_amounts, "gamma"),
     "tweedie-rows": partial(_amounts, fastreg.Tweedie(1.5)),
     "negative-binomial-rows": partial(_amounts, fastreg.NegativeBinomial(2)),
+    "huber-rows": partial(_robust, fastreg.Huber(1)),
+    "quantile-rows": partial(_robust, fastreg.Quantile(0.5)),
 }
 CELLS = [(name, size) for name in GROWING for size in SCALES]
 

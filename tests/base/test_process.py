@@ -211,6 +211,7 @@ LONG = {
     "targets": "fastreg.fit(X[:64, :256], rng.random((64, 2000)), 1e-4, n_jobs=1)",
     "rolling_lasso": "rolling_lasso(X[:, :300], y, 200, 1e-5)",
     "lars_path": "lars_path(X, y, method='lasso', max_iter=10**6)",
+    "quantile": "fastreg.fit(X[:400, :400], y[:400], 1e-5, family=fastreg.Quantile(0.5), n_jobs=1)",
     "Solver": "fastreg.Solver(X, n_jobs=1).solve(y, 1e-6, np.zeros(1001))",
 }
 

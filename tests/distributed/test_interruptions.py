@@ -15,7 +15,7 @@ import fastreg
 from fastreg import distributed
 
 from ..cluster import fatal_once, local_client
-from ..models import MORE_FAMILIES, plain_model
+from ..models import MORE_FAMILIES, ROBUST_FAMILIES, plain_model
 
 pytestmark = pytest.mark.slow
 
@@ -58,6 +58,14 @@ def test_a_lost_worker_loses_no_target(marker):
     paths = distributed.fit_paths(X, targets, alphas=12, tol=1e-12)
     for path, expected in zip(paths, fastreg.fit_paths(X, Y, alphas=12, tol=1e-12), strict=True):
         assert_allclose(path.coef, expected.coef, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", ROBUST_FAMILIES)
+def test_a_lost_worker_changes_no_robust_target(marker, family):
+    targets, options = da.from_array(Y, chunks=(-1, 2)), {"family": family, "alphas": 12}
+    expected = distributed.fit_paths(X, targets, **options)
+    paths = distributed.fit_paths(X, fatal_once(targets, marker, axis=1), **options)
+    assert_array_equal([path.coef for path in paths], [path.coef for path in expected])
 
 
 def running(client, name=""):
