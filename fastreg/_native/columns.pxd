@@ -625,19 +625,21 @@ cdef struct Cells:
 # It holds scratch, so each solver has its own. Its rows are those that count.
 cdef struct Tabular:
     Py_ssize_t n, q, size, n_dense, n_sets
+    Py_ssize_t width  # the dense columns and the factors: what one row holds
     int* columns  # X's column at each place, or -1
     double* centres  # what the solver's columns have subtracted, and these have not
     const double** dense
     Cells* cells
     const int* levels  # of the largest factor, counted from place q
     Pool* pool
+    Host* host
     const double** panel
     double* scaled
     double* tables
     int* places
 
 
-cdef int find_tabular(const Design* design, Pool* pool, Tabular** found) except -1 nogil
+cdef int find_tabular(const Design* design, Pool* pool, Host* host, Tabular** found) except -1 nogil
 cdef int tabular_times(Tabular* T, const double* steps, double* out) except -1 nogil
 cdef int tabular_dots(Tabular* T, const double* weights, const double* v,
                       double* out) except -1 nogil

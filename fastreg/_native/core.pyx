@@ -10,8 +10,8 @@ from libc.string cimport memcpy, memset
 
 from . cimport columns as storage, solver
 from .columns cimport (
-    LARGEST, Compressed, Covariance, Dataset, Host, Pool, Source, Target, Weighting, allocate,
-    allocate_zeros, choose_rows, doubles, hand_over, integers, open_targets, prepare,
+    LARGEST, REPORT_WORK, Compressed, Covariance, Dataset, Host, Pool, Source, Target, Weighting,
+    allocate, allocate_zeros, choose_rows, doubles, hand_over, integers, open_targets, prepare,
     publish_counts, read_column, release, report, reserve, select_target, simd, spend,
 )
 from .losses cimport IDENTITY, LOGIT, SOFTMAX, DualPoint, Link, Loss, Response, loss_named, mean_at
@@ -68,6 +68,7 @@ cdef bint repays_shadow(const Dataset* dataset, settings) except -1:
 cdef class Prepared:
     """X and its targets, prepared once for any number of solves on any number of threads.
 
+    `solves` is about how many alphas are to come, which decides whether a Gram matrix repays.
     `moments` is None, or a count of rows, the arrays of `dense_moments`, and the excess or None.
     """
 
@@ -106,14 +107,15 @@ cdef class Prepared:
         cdef Solution coef = as_solution(start)
         cdef const double* alphas = given_grid(settings)
         cdef Py_ssize_t n_alphas = options.n_alphas, width = 0 if grids is None else grids.shape[1]
-        cdef const double* rows = <double*> data(grids)
-        if rows:
+        cdef const double* own_grids = <double*> data(grids)
+        if own_grids:
             options.max_features = self.dataset.solved.p
         with nogil:
             run.open(&self.dataset, &options)
             for t in range(count):
-                if rows:
-                    alphas, n_alphas = rows + t * width, count_numbers(rows + t * width, width)
+                if own_grids:
+                    alphas = own_grids + t * width
+                    n_alphas = count_numbers(alphas, width)
                 (<int64_t*> lengths.data)[t] = solve_path(
                     run.solver, run.select(&self.dataset, first + t), alphas, n_alphas,
                     &coef if coef.count else NULL, counts_points, &run.out) if n_alphas else 0

@@ -212,6 +212,8 @@ LONG = {
     "rolling_lasso": "rolling_lasso(X[:, :300], y, 200, 1e-5)",
     "lars_path": "lars_path(X, y, method='lasso', max_iter=10**6)",
     "quantile": "fastreg.fit(X[:400, :400], y[:400], 1e-5, family=fastreg.Quantile(0.5), n_jobs=1)",
+    "moments": "fastreg.Moments.from_data(X[:500], np.broadcast_to(y[:500, None], (500, 20_000)))",
+    "factors": "fastreg.fit(frame, counts, 1e-3, family='poisson', n_jobs=1)",
     "Solver": "fastreg.Solver(X, n_jobs=1).solve(y, 1e-6, np.zeros(1001))",
 }
 
@@ -222,11 +224,13 @@ LONG = {
 def test_a_long_call_listens_for_signals_throughout(name):
     """The measure is the share of the call's own CPU time in which a signal would wait."""
     share = run_python(f"""
-        import signal, time
+        import pandas, signal, time
         from fastreg.linear_model import lars_path
         from fastreg.online import rolling_lasso
         rng = np.random.default_rng(0)
         X, y = rng.random((1000, 1000)), rng.random(1000)
+        frame = pandas.DataFrame(rng.integers(12, size=(100_000, 40))).astype("category")
+        counts = rng.poisson(1 + (frame[0] == 3))
         heard = [time.thread_time()]
         signal.signal(signal.SIGPROF, lambda *_: heard.append(time.thread_time()))
         signal.setitimer(signal.ITIMER_PROF, 0.005, 0.005)
@@ -235,7 +239,7 @@ def test_a_long_call_listens_for_signals_throughout(name):
         waits = np.diff([*heard, time.thread_time()])
         print(waits.max() / waits.sum())
     """)
-    assert float(share) < 0.5
+    assert float(share) < 0.3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -7,6 +7,7 @@ mean so far to the block's, which is the pairwise update of Chan, Golub and LeVe
 cdef enum:
     BLOCK_ROWS = 511  # no more than INDICATOR_WORDS hold
     MIRROR_TILE = 32
+    SLAB_PRODUCTS = 1_000_000_000  # in one call of BLAS, which does not hear Ctrl-C
 
 
 cdef struct RowBlock:
@@ -28,7 +29,7 @@ cdef int accumulate(const Source* X, const Source* Y, const Weighting* rows, Hos
 
 cdef int add_blocks(const Source* X, const Source* Y, const Weighting* rows, Host* host, Pool* pool,
                     const Covariance* out) except -1 nogil:
-    cdef Py_ssize_t j, length, p = X.p, width = X.p + Y.p
+    cdef Py_ssize_t j, length, slab, p = X.p, width = X.p + Y.p
     # An odd number of cache lines keeps the columns from competing for the same cache sets.
     cdef Py_ssize_t stride = round_up(min(rows.count, BLOCK_ROWS) + 1, 8) | 8
     cdef double* values = doubles(pool, width * stride)
@@ -50,20 +51,24 @@ cdef int add_blocks(const Source* X, const Source* Y, const Weighting* rows, Hos
         block.weight = (simd.dot(rows.roots + block.start, rows.roots + block.start, block.length)
                         if rows.roots else <double> block.length / rows.count)
         length = block.length + 1
-        centre_block(Y, rows, &block, out.origin + p, out.offset + p, columns + p, NULL, NULL)
-        centre_block(X, rows, &block, out.origin, out.offset, columns, columns[p], out.yx)
+        centre_block(Y, rows, &block, out.origin + p, out.offset + p, columns + p, NULL, NULL, host)
+        centre_block(X, rows, &block, out.origin, out.offset, columns, columns[p], out.yx, host)
         if not use_blas:
             simd.cross(<const double**> columns, <const double**> columns, 0, p, length, xx_rows)
         elif rows.roots or not is_on(INDICATORS) or not add_gram_by_bits(
                 values, p, block.length, stride, out.xx, &scratch, pool):
             add_gram(values, p, length, stride, out.xx)
-        if use_blas and Y.p > 1:
-            add_products(columns[p + 1], Y.p - 1, values, p, length, stride, out.yx + p)
+        j = 1
+        while use_blas and j < Y.p:
+            slab = min(Y.p - j, SLAB_PRODUCTS // (p * length) + 1)
+            add_products(columns[p + j], slab, values, p, length, stride, out.yx + j * p)
+            spend(host, <double> length * p * slab / 8)
+            j += slab
         for j in range(Y.p):
             if j and not use_blas:
                 simd.dots(<const double**> columns, p, columns[p + j], length, out.yx + j * p)
             out.yy[j] += simd.dot(columns[p + j], columns[p + j], length)
-        spend(host, <double> length * p * width / 8)
+        spend(host, <double> length * p * (p if use_blas else width) / 8)
         block.start += block.length
         block.earlier_weight += block.weight
     mirror(out.xx, p, use_blas)
@@ -72,7 +77,7 @@ cdef int add_blocks(const Source* X, const Source* Y, const Weighting* rows, Hos
 
 cdef int centre_block(const Source* source, const Weighting* rows, const RowBlock* block,
                       const double* origin, double* offset, double** out, const double* y,
-                      double* products) except -1 nogil:
+                      double* products, Host* host) except -1 nogil:
     """Write the centred columns to `out`, and add their products with y while they are at hand."""
     cdef int columns[PANEL]
     cdef const double* raw[PANEL]
@@ -101,6 +106,7 @@ cdef int centre_block(const Source* source, const Weighting* rows, const RowBloc
         if y:
             simd.dots(<const double**> out + first, m, y, block.length + 1, products + first)
         first += PANEL
+        spend(host, m * (4 * block.length + 100))
     return 0
 
 

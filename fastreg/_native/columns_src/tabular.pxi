@@ -16,7 +16,8 @@ cdef struct Run:
     int64_t covered
 
 
-cdef Py_ssize_t find_runs(const Design* design, uint8_t* marks, Run* runs) noexcept nogil:
+cdef Py_ssize_t find_runs(const Design* design, uint8_t* marks, Run* runs,
+                          Host* host) except -1 nogil:
     """Return how many; or 0, as soon as there are too many."""
     cdef const Compressed* X = &design.sparse
     cdef Py_ssize_t count = 0
@@ -25,6 +26,7 @@ cdef Py_ssize_t find_runs(const Design* design, uint8_t* marks, Run* runs) noexc
     cdef bint is_indicator
     for j in range(design.p):
         length = X.stops[j] - X.starts[j]
+        spend(host, 2 * length)
         is_indicator = are_ones(X.values + X.starts[j], length)
         if (is_indicator and count and 0 <= runs[count - 1].covered <= X.n - length
                 and not mark_rows(X.rows + X.starts[j], length, count, marks)):
@@ -54,7 +56,7 @@ cdef bint mark_rows(const int* rows, int64_t count, uint8_t mark, uint8_t* marks
     return clashes
 
 
-cdef int find_tabular(const Design* design, Pool* pool, Tabular** found) except -1 nogil:
+cdef int find_tabular(const Design* design, Pool* pool, Host* host, Tabular** found) except -1 nogil:
     """Leave `found` as it is, unless X is such a table, with few columns beside one factor's."""
     cdef const Compressed* X = &design.sparse
     cdef Run runs[MOST_RUNS]
@@ -63,7 +65,7 @@ cdef int find_tabular(const Design* design, Pool* pool, Tabular** found) except 
     if not is_sparse(design) or design.n_vectors > 1 or not is_on(TABULAR):
         return 0
     try:
-        count = find_runs(design, <uint8_t*> allocate_zeros(&scratch, X.n), runs)
+        count = find_runs(design, <uint8_t*> allocate_zeros(&scratch, X.n), runs, host)
     finally:
         release(&scratch)
     for a in range(count):
@@ -75,15 +77,15 @@ cdef int find_tabular(const Design* design, Pool* pool, Tabular** found) except 
     cdef double q = FIRST_DENSE + design.p - (runs[largest].stop - runs[largest].first)
     if (n_dense * X.n <= 2 * X.entries and design.p * q <= TABULAR_VALUES * X.entries
             and design.p * q * q <= TABULAR_WORK * X.entries and design.p * q < 2e9):
-        found[0] = lay_tabular(design, runs, count, largest, pool)
+        found[0] = lay_tabular(design, runs, count, largest, pool, host)
     return 0
 
 
 cdef Tabular* lay_tabular(const Design* design, const Run* runs, Py_ssize_t count,
-                          Py_ssize_t largest, Pool* pool) except NULL nogil:
+                          Py_ssize_t largest, Pool* pool, Host* host) except NULL nogil:
     cdef Tabular* T = <Tabular*> allocate_zeros(pool, sizeof(Tabular))
     cdef Py_ssize_t a, most = design.p + FIRST_DENSE + 1
-    T.n, T.pool, T.size = design.weighting.count, pool, FIRST_DENSE
+    T.n, T.width, T.size, T.pool, T.host = design.weighting.count, count, FIRST_DENSE, pool, host
     T.columns, T.centres = integers(pool, most), zeros(pool, most)
     T.columns[NOWHERE] = T.columns[INTERCEPT] = -1
     T.dense = <const double**> allocate(pool, 2 * count * sizeof(double*))
@@ -92,9 +94,11 @@ cdef Tabular* lay_tabular(const Design* design, const Run* runs, Py_ssize_t coun
     for a in range(count):
         if runs[a].covered < 0:
             add_dense(T, design, runs[a].first)
+            spend(host, design.sparse.n)
     for a in range(count):
         if runs[a].covered >= 0 and a != largest:
             add_small_factor(T, design, runs + a)
+            spend(host, design.sparse.n)
     for a in range(T.n_sets):
         T.cells[a].codes = <uint16_t*> counted_rows(design, T.cells[a].codes, sizeof(uint16_t), pool)
     T.q, T.columns[T.size] = T.size, -1
@@ -179,12 +183,14 @@ cdef int add_largest_factor(Tabular* T, const Design* design, const Run* run) ex
     return 0
 
 
-cdef inline Py_ssize_t point_at_panel(Tabular* T, Py_ssize_t start) noexcept nogil:
-    """Return the panel's number of rows."""
-    cdef Py_ssize_t k
+cdef inline Py_ssize_t point_at_panel(Tabular* T, Py_ssize_t start,
+                                      double row_work) except -1 nogil:
+    """Return the panel's number of rows, whose work is counted here."""
+    cdef Py_ssize_t k, n = min(TABULAR_ROWS, T.n - start)
     for k in range(T.n_dense):
         T.panel[k] = T.dense[k] + start
-    return min(TABULAR_ROWS, T.n - start)
+    spend(T.host, n * row_work)
+    return n
 
 
 cdef double* cell_tables(Tabular* T, bint is_wide) except NULL nogil:
@@ -212,7 +218,7 @@ cdef int tabular_times(Tabular* T, const double* steps, double* out) except -1 n
                 tables[cells.offset + i] += steps[cells.members[f * cells.count + i]]
     rescale(steps + FIRST_DENSE, -1, T.n_dense, T.scaled)
     while start < T.n:
-        n = point_at_panel(T, start)
+        n = point_at_panel(T, start, T.width)
         for i in range(start, start + n):
             out[i] = intercept + of_levels[T.levels[i]]
         for b in range(T.n_sets):
@@ -248,7 +254,7 @@ cdef int tabular_dots(Tabular* T, const double* weights, const double* v,
     cdef Py_ssize_t i, b, f, n, start = 0
     memset(out, 0, T.size * sizeof(double))
     while start < T.n:
-        n = point_at_panel(T, start)
+        n = point_at_panel(T, start, T.width)
         multiply_each(v + start, weights + start, n, T.scaled)
         simd.dots(T.panel, T.n_dense, T.scaled, n, out + FIRST_DENSE)
         scatter(T.levels + start, T.scaled, n, out + T.q)
@@ -276,7 +282,7 @@ cdef int tabular_gram(Tabular* T, const double* weights, const double* scales,
     cdef Py_ssize_t i, k, b, n, q = T.q, start = 0
     memset(gram, 0, T.size * q * sizeof(double))
     while start < T.n:
-        n = point_at_panel(T, start)
+        n = point_at_panel(T, start, 0.5 * T.width * T.width)
         multiply_each(scales + start, weights + start, n, T.scaled)
         for k in range(T.n_dense):
             multiply_each(T.panel[k], T.scaled, n, scaled)

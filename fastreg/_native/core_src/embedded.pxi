@@ -44,7 +44,7 @@ REFUSALS = {
     INTERRUPTED: (KeyboardInterrupt, "the solve was interrupted"),
     FAILED: (ValueError, "y, offset or sample_weight spans too wide a range to compute the loss"),
 }
-Y_FORM = "y must be a 1-D array of float64; convert it with astype, or use solver.fit"
+Y_FORM = "y must be a 1-D array of float64: pass np.asarray(y, np.float64), or use solver.fit"
 W_FORM = "w must be a writable, contiguous 1-D array of float64"
 
 

@@ -12,13 +12,26 @@ def is_rounding(cnp.ndarray means, cnp.ndarray variances, double count):
     return found
 
 
+cdef cnp.ndarray zeros_to_fill(shape, Host* host):
+    """np.zeros would fault each page twice, and np.full not hear Ctrl-C for gigabytes."""
+    cdef cnp.ndarray array = np.empty(shape)
+    cdef Py_ssize_t start = 0, piece, size = cnp.PyArray_NBYTES(array)
+    with nogil:
+        while start < size:
+            piece = min(size - start, <Py_ssize_t> REPORT_WORK)
+            memset(array.data + start, 0, piece)
+            spend(host, piece)
+            start += piece
+    return array
+
+
 def dense_moments(X, cnp.ndarray Y, index, cnp.ndarray weights, scheduler):
     """The origin, offset, xx, yx and yy of Moments. `weights` are those of the indexed rows."""
     cdef Source x = as_source(X), y = as_source(Y)
     shapes = x.p + y.p, x.p + y.p, (x.p, x.p), (y.p, x.p), y.p
-    arrays = tuple([np.full(shape, 0.0) for shape in shapes])  # np.zeros faults each page twice
-    cdef Covariance moments = as_covariance(arrays)
     cdef Run run = Run(scheduler, 1)
+    arrays = tuple([zeros_to_fill(shape, &run.host) for shape in shapes])
+    cdef Covariance moments = as_covariance(arrays)
     cdef Weighting rows
     if index is not None:
         index = np.ascontiguousarray(index, np.int32)
@@ -35,8 +48,8 @@ def sparse_gram(by_columns, by_rows, Py_ssize_t n_rows, scheduler):
     cdef Compressed columns = as_compressed(by_columns, n_rows)
     cdef Py_ssize_t p = len(by_columns[2]) - 1
     cdef Compressed rows = as_compressed(by_rows, p)
-    cdef cnp.ndarray gram = np.full((p, p), 0.0)
     cdef Run run = Run(scheduler, 1)
+    cdef cnp.ndarray gram = zeros_to_fill((p, p), &run.host)
     with nogil:
         storage.sparse_gram(&columns, &rows, <double*> gram.data, &run.pool, &run.host)
     return gram

@@ -34,7 +34,7 @@ cdef int open_schur(Solver* s) except -1 nogil:
     cdef Tabular* T = NULL
     cdef const Loss* loss = s.options.loss
     if s.penalty == &elastic_net and not (loss.hessian_times or loss.expand):
-        find_tabular(s.design, s.pool, &T)
+        find_tabular(s.design, s.pool, s.host, &T)
     if not T:
         return 0
     cdef Schur* u = <Schur*> allocate_zeros(s.pool, sizeof(Schur))

@@ -11,11 +11,13 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
     """Move to `alpha` and leave its certificate.
 
     `trend` is this step in alpha over the last one, or 0 if that says nothing about this.
+    `next_alpha` is the one after, for which columns are admitted early. A step `leaps` if it is so
+    long that the last solution is no guide; it has coasted if a guess proved optimal unsolved.
     """
     cdef double next_level = next_alpha * s.options.l1_ratio, target_gap
     cdef bint leaps = not LEAP * s.alpha <= alpha <= s.alpha, exhausted = False, surprised = False
     cdef bint is_growing
-    cdef Check outside = Check(violators=0, complete=True)
+    cdef Check outside = Check(violators=0, complete=True)  # of the columns not in the working set
     cdef Py_ssize_t support = s.certificate.support
     set_alpha(s, alpha)
     s.n_iter, s.effort.step_limit, s.effort.is_cold = 0, most_iterations(s), leaps
@@ -26,7 +28,7 @@ cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) e
         check(s, s.l1_level, next_level, max_admitted(s), &outside)
         measure(s)
     cdef bint has_coasted = False
-    if has_start(s, alpha):
+    if has_start(s, alpha):  # lanes have solved this alpha together with an earlier one
         take_start(s, s.certificate.loss + penalty_value(s))
         s.n_iter, has_coasted, guessed = 1, is_settled(s, 0), False
     elif guessed:
