@@ -4,7 +4,7 @@ from libc.float cimport DBL_EPSILON, DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p, sqrt
 from libc.string cimport memcpy, memset
 
-from .columns cimport add_multiple, allocate_zeros, reserve, simd, subtract_constant
+from .columns cimport Pool, add_multiple, allocate_zeros, reserve, simd, subtract_constant
 
 # The mean that stands in for 0, where a training fold lacks a class or has only zero counts.
 cdef double ABSENT_MEAN = 1e-5
@@ -33,6 +33,7 @@ include "losses_src/gamma.pxi"
 include "losses_src/tweedie.pxi"
 include "losses_src/negative_binomial.pxi"
 include "losses_src/multinomial.pxi"
+include "losses_src/spans.pxi"
 include "losses_src/cox.pxi"
 include "losses_src/order.pxi"
 include "losses_src/clipped.pxi"

@@ -8,8 +8,8 @@ time. Efron has one for each of its d events, the l-th of which counts those row
 All sums are cumulative, so each operation is linear in n.
 """
 
-# With late entries a sum is a difference. Under this share of the largest risk it has no digits.
-cdef double LEAST_RISK = 1e-22
+# With late entries, times share one scale. Under this share of it, a product could underflow.
+cdef double LEAST_RISK = 1e-280
 
 
 # The risks at some η. Each time has its own scale, so that no risk set underflows.
@@ -27,6 +27,7 @@ cdef struct Risks:
 cdef struct Cox:
     Py_ssize_t n_times, n_terms, risks_size
     bint has_late_entries
+    Spans spans  # with them, the times before its last at which each row is at risk
     int* bucket  # 2·last + event; a row never at risk has last = n_times
     int* first
     int* joined  # by time: how many rows are at risk both then and at the next
@@ -35,8 +36,8 @@ cdef struct Cox:
     double* share  # and l/d
     Risks now, start, frozen, tilted
     double* buckets  # scratch: 2 and then 1 for each time,
-    double* by_term  # 3 for each term,
-    double* by_row  # and 2 for each row
+    double* by_term  # 4 for each term,
+    double* by_row  # and 1 for each row
     int* integers
 
 
@@ -67,6 +68,10 @@ cdef int open_cox(Response* d, bint is_efron) except -1 nogil:
     cox.n_terms = 0
     for t in range(T):
         cox.n_terms += cox.terms[t + 1] if is_efron else min(cox.terms[t + 1], 1)
+    if cox.has_late_entries:
+        open_spans(&cox.spans, n, T, d.pool)
+        for i in range(n):
+            set_span(&cox.spans, i, cox.first[i], cox.bucket[i] >> 1)
     lay_out_cox(d, cox)
     list_terms(d, cox, is_efron)
     return False
@@ -77,7 +82,7 @@ cdef int lay_out_cox(Response* d, Cox* cox) except -1 nogil:
     cdef Risks* risks[4]
     risks[0], risks[1], risks[2], risks[3] = &cox.now, &cox.start, &cox.frozen, &cox.tilted
     cox.risks_size = 3 * n + 2 * T + 2 * D
-    reserve(d.pool, &d.values, (4 * cox.risks_size + 3 * T + 7 * D + 2 * n) * sizeof(double))
+    reserve(d.pool, &d.values, (4 * cox.risks_size + 3 * T + 6 * D + n + BLOCK) * sizeof(double))
     cdef double* at = d.values
     for k in range(4):
         risks[k][0] = Risks(eta=at, risk=at + n, expected=at + 2 * n, level=at + 3 * n,
@@ -85,7 +90,7 @@ cdef int lay_out_cox(Response* d, Cox* cox) except -1 nogil:
                             log_sum=at + 3 * n + 2 * T + D, value=0)
         at += cox.risks_size
     cox.mass, cox.share, cox.by_term = at, at + D, at + 2 * D
-    cox.buckets, cox.by_row = at + 7 * D, at + 7 * D + 3 * T
+    cox.buckets, cox.by_row = at + 6 * D, at + 6 * D + 3 * T + BLOCK
     return 0
 
 
@@ -108,88 +113,53 @@ cdef void list_terms(Response* d, Cox* cox, bint is_efron) noexcept nogil:
     d.residual_magnitude = sqrt(simd.dot(d.weights, d.y, d.n))
 
 
-cdef inline double exact_grid(const double* values, Py_ssize_t count) noexcept nogil:
-    """With g this, (x + g) - g is x on a grid so coarse that sums of such numbers are exact."""
-    return 4 * count * simd.maximum(values, count)
-
-
 cdef void risk_set_sums(const Response* d, const Risks* at, const double* v,
                         double* out) noexcept nogil:
     """For each term, Σ weight·risk·v over its risk set. NULL stands for ones."""
     cdef Cox* cox = <Cox*> d.state
+    cdef Py_ssize_t i, t, term, T = cox.n_times
     cdef double* x = cox.by_row
-    cdef double* coarse = cox.by_row + d.n
-    cdef Py_ssize_t i
+    cdef double* buckets = cox.buckets
+    cdef double* staying = buckets + 2 * (T + 1)
+    cdef double survivors, events, later = 0
     simd.centre(at.risk, 0, 0, d.weights, 0, d.n, x)
     if v:
         simd.centre(x, 0, 0, v, 0, d.n, x)
-    memset(out, 0, cox.n_terms * sizeof(double))
-    if cox.has_late_entries:
-        split_exactly(x, d.n, coarse)
-        add_risk_sets(d, at, coarse, out)
-    add_risk_sets(d, at, x, out)
-
-
-cdef void split_exactly(double* x, Py_ssize_t count, double* coarse) noexcept nogil:
-    """Move x's leading digits to `coarse`, so that a large row leaves no rounding behind it."""
-    cdef double grid = exact_grid(x, count)
-    cdef Py_ssize_t i
-    for i in range(count):
-        coarse[i] = (x[i] + grid) - grid
-        x[i] -= coarse[i]
-
-
-cdef void add_risk_sets(const Response* d, const Risks* at, const double* x,
-                        double* out) noexcept nogil:
-    cdef Cox* cox = <Cox*> d.state
-    cdef Py_ssize_t i, t, term, T = cox.n_times
-    cdef double* buckets = cox.buckets
-    cdef double* entries = buckets + 2 * (T + 1)
-    cdef double survivors, events, later = 0
-    memset(buckets, 0, 3 * (T + 1) * sizeof(double))
+    memset(buckets, 0, 2 * (T + 1) * sizeof(double))
     for i in range(d.n):
         buckets[cox.bucket[i]] += x[i]
-    for i in range(d.n if cox.has_late_entries else 0):
-        entries[cox.first[i]] += x[i]
-    for t in range(T - 1, -1, -1):
-        survivors, events = later * at.decay[t] + buckets[2 * t], buckets[2 * t + 1]
-        for term in range(cox.terms[t], cox.terms[t + 1]):
-            out[term] += survivors + (1 - cox.share[term]) * events
-        later = survivors + (events - entries[t])
-
-
-cdef void hazards(const Response* d, const Risks* at, double* steps, double* out) noexcept nogil:
-    """For each row, risk·Σ steps over the terms at which it is at risk. `steps` is spent."""
-    cdef Cox* cox = <Cox*> d.state
-    memset(out, 0, d.n * sizeof(double))
     if cox.has_late_entries:
-        split_exactly(steps, cox.n_terms, cox.by_term + 4 * cox.n_terms)
-        add_hazards(d, at, cox.by_term + 4 * cox.n_terms, out)
-    add_hazards(d, at, steps, out)
-    simd.centre(out, 0, 0, at.risk, 0, d.n, out)
+        sum_by_time(&cox.spans, x, staying)
+    for t in range(T - 1, -1, -1):
+        survivors = (staying[t] if cox.has_late_entries else later * at.decay[t]) + buckets[2 * t]
+        events = buckets[2 * t + 1]
+        for term in range(cox.terms[t], cox.terms[t + 1]):
+            out[term] = survivors + (1 - cox.share[term]) * events
+        later = survivors + events
 
 
-cdef void add_hazards(const Response* d, const Risks* at, const double* steps,
-                      double* out) noexcept nogil:
+cdef void hazards(const Response* d, const Risks* at, const double* steps,
+                  double* out) noexcept nogil:
+    """For each row, risk·Σ steps over the terms at which it is at risk."""
     cdef Cox* cox = <Cox*> d.state
     cdef Py_ssize_t i, t, term, T = cox.n_times
     cdef double* buckets = cox.buckets
-    cdef double* before = buckets + 2 * (T + 1)
+    cdef double* by_time = buckets + 2 * (T + 1)
     cdef double spared, total = 0
     for t in range(T):
-        before[t], spared = total, 0
+        spared = 0
         for term in range(cox.terms[t], cox.terms[t + 1]):
             total += steps[term]
             spared += cox.share[term] * steps[term]
-        buckets[2 * t], buckets[2 * t + 1] = total, total - spared
-        total *= at.decay[t]
-    buckets[2 * T] = buckets[2 * T + 1] = before[T] = 0
+        buckets[2 * t], buckets[2 * t + 1], by_time[t] = total, total - spared, total
+        total = 0 if cox.has_late_entries else total * at.decay[t]
+    buckets[2 * T] = buckets[2 * T + 1] = 0
+    for i in range(d.n):
+        out[i] = buckets[cox.bucket[i]]
     if cox.has_late_entries:
-        for i in range(d.n):
-            out[i] += buckets[cox.bucket[i]] - before[cox.first[i]]
-    else:
-        for i in range(d.n):
-            out[i] += buckets[cox.bucket[i]]
+        memset(by_time + T, 0, BLOCK * sizeof(double))
+        add_by_span(&cox.spans, by_time, out)
+    simd.centre(out, 0, 0, at.risk, 0, d.n, out)
 
 
 cdef void set_levels(const Response* d, Risks* at) noexcept nogil:
