@@ -157,6 +157,8 @@ cdef class Window:
             if self.has_intercept:
                 sums.mean[j] = moments.origin[j] + moments.offset[j]
                 sums.rest[j] = (moments.origin[j] - sums.mean[j]) + moments.offset[j]
+        for j in range(p):  # a column that is constant now may not stay so, and must be screened
+            self.dataset.design.drift_norm[j] = 1
         sums.gram, sums.xy = moments.xx, self.run.targets.xy
         self.weight_wear = self.most_wear = 1
         self.dataset.design.weighting.centre = sums.mean
