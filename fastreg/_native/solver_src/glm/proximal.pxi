@@ -226,8 +226,10 @@ cdef double least_model_gain(const Solver* s, double drift) noexcept nogil:
     if s.hessian.has_pieces:
         return CREEP * s.certificate.gap
     if s.n_iter < SEPARATION_STEPS:  # whatever tol is, until a separation would show
-        return min(drift, SEPARATED_GAIN * s.null.loss)
-    return drift if s.alpha else max(drift, CREEP * s.certificate.gap)
+        drift = min(drift, SEPARATED_GAIN * s.null.loss)
+    elif not s.alpha:
+        drift = max(drift, CREEP * s.certificate.gap)
+    return max(drift, s.null.resolution) if has_terms(s) else drift
 
 
 cdef void model_intercepts(const Solver* s, double* out) noexcept nogil:

@@ -327,7 +327,7 @@ cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 no
     if not take_over(s, start, alpha):
         return 0
     measure(s)
-    if is_concave(s) and s.certificate.objective < INFINITY:
+    if is_concave(s) and s.certificate.objective < LARGEST_NULL_LOSS:
         return 0  # the start chooses among the optima
     if not s.certificate.objective <= s.null.objective:
         fit_null(s, s.target)
