@@ -26,6 +26,7 @@ include "solver_src/penalties/sparse_group.pxi"
 
 include "solver_src/checks/certificate.pxi"
 include "solver_src/checks/screen.pxi"
+include "solver_src/checks/repeats.pxi"
 include "solver_src/checks/held_back.pxi"
 include "solver_src/checks/watch.pxi"
 

@@ -75,6 +75,7 @@ cdef Solver* open_solver(const Design* design, const PathOptions* options, Pool*
     (open_model if options.loss else open_least_squares)(s)
     if options.loss:
         open_schur(s)
+    find_repeats(s)
     return s
 
 
@@ -87,6 +88,7 @@ cdef int start_target(Solver* s, Target* target) except -1 nogil:
     s.unpenalised.regret = s.support.quiet_steps = 0
     for j in range(s.design.p):
         s.position[j], s.screen.bound[j] = -1, INFINITY
+    hide_repeats(s)
     s.screen.is_on = s.is_separated = s.null.is_separated = s.relaxation.has_begun = False
     s.null.objective = s.inferred.error = -1
     memset(&s.certificate, 0, sizeof(Certificate))

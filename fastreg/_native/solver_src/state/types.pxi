@@ -106,6 +106,8 @@ cdef struct Screen:
     double* bound  # at least |correlation| at the residual's anchor; -inf or NaN: never look
     double* scores
     double lookahead  # how far below the L1 level columns are kept at hand, in steps of the grid
+    int* repeats  # columns that others make needless
+    Py_ssize_t n_repeats
 
 
 # Correlations that a Newton step gave without reading X.
