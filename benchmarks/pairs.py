@@ -30,6 +30,15 @@ SHAPES = {
 }
 WIDTHS = {"gaussian": 1, "binomial": 1, "poisson": 1, "cox": 1}
 WIDTHS |= {"multinomial": 3, "multigaussian": 3}
+# Other losses, each with the family whose y it takes.
+LOSSES = {
+    "gamma": ("poisson", "gamma"),
+    "tweedie": ("poisson", fastreg.Tweedie(1.5)),
+    "negative-binomial": ("poisson", fastreg.NegativeBinomial(2)),
+    "huber": ("gaussian", fastreg.Huber(0.5)),
+    "quantile": ("gaussian", fastreg.Quantile(0.8)),
+}
+PENALTIES = {"mcp": fastreg.MCP(), "scad": fastreg.SCAD(), "sparse-group": fastreg.SparseGroup(0.5)}
 GROUP_SIZE = 5
 
 # Departures that a workload can express, and so the peers can race.
@@ -50,12 +59,15 @@ STORAGES = {
     "int8": lambda X: _dense(X).round().clip(-127, 127).astype(np.int8),
     "csc": sparse.csc_matrix,
     "csr": sparse.csr_matrix,
+    "factors": lambda X: _with_factors(_dense(X)),
 }
 # A problem takes at most one departure from each line.
 FACTORS = [
     ("l1-0.5", "l1-0.01", "ridge"),
     ("ar-0.99", "equi-0.9", "sparse"),
-    ("coarse", "cold"),
+    ("coarse", "cold", "solver"),
+    tuple(LOSSES),
+    tuple(PENALTIES),
     ("weights", "extreme-weights"),
     ("standardize", "raw"),
     tuple(STORAGES),
@@ -82,7 +94,11 @@ def covering(seed: int = 0) -> list[str]:
 
 
 def _is_defined(choices: set[str]) -> bool:
-    if "bounds" in choices and choices & {"groups", "multigaussian"}:
+    if "bounds" in choices and choices & {"groups", "sparse-group", "multigaussian"}:
+        return False
+    if "solver" in choices and choices & {"cox", "multinomial", "multigaussian"}:
+        return False
+    if any(LOSSES[loss][0] not in choices for loss in LOSSES.keys() & choices):
         return False
     return not choices >= {"cox", "no-intercept"}
 
@@ -104,15 +120,15 @@ def workload(name: str) -> Synthetic:
     """The problem, with only those departures that are among `CHANGES`."""
     shape, family, *choices = name.split("+")
     changes = {key: value for one in choices for key, value in CHANGES.get(one, {}).items()}
-    model = Model(family, GROUP_SIZE if "groups" in choices else 1)
+    model = Model(family, GROUP_SIZE if {"groups", "sparse-group"} & set(choices) else 1)
     plan = replace(SHAPES[shape], model=model, tasks=WIDTHS[family], **changes)
     scale = 3 if family == "gaussian" and shape != "small" else 1  # the quickest family
     groups = math.ceil(scale * plan.k / model.group_size)  # about as many columns with a signal
     return replace(plan, n=scale * plan.n, p=scale * plan.p, k=groups)
 
 
-def call(name: str) -> partial[fastreg.ElasticNetPath]:
-    """The named problem's `fit_path`, with all its arguments."""
+def call(name: str) -> partial[Any]:
+    """The named problem's `fit_path` or its refits, with all its arguments."""
     choices, plan, rng = name.split("+"), workload(name), np.random.default_rng(1)
     X, y, options = arguments(plan)
     n, p = X.shape
@@ -122,7 +138,7 @@ def call(name: str) -> partial[fastreg.ElasticNetPath]:
     for storage in STORAGES.keys() & choices:
         X = STORAGES[storage](X)
     factors = np.ones(p // plan.model.group_size)
-    factors[: 1 if "groups" in choices else 3] = 0
+    factors[: 1 if plan.model.group_size > 1 else 3] = 0
     departures = {
         "ridge": {"l1_ratio": 0},
         "weights": {"sample_weight": rng.uniform(0.5, 2, n)},
@@ -134,12 +150,28 @@ def call(name: str) -> partial[fastreg.ElasticNetPath]:
         "no-intercept": {"fit_intercept": False},
         "offset": {"offset": rng.normal(0, 0.5, (n, plan.tasks)).squeeze()},
     }
+    departures |= {one: {"family": family} for one, (_, family) in LOSSES.items()}
+    departures |= {one: {"penalty": penalty} for one, penalty in PENALTIES.items()}
     for one in choices:
         options |= departures.get(one, {})
+    if "gamma" in choices:
+        y = y + 0.5
+    if "solver" in choices:
+        del options["alphas"], options["eps"]
+        top = fastreg.fit_path(X, y, alphas=1, **options).alphas[0]
+        return partial(_refit, X, y, math.sqrt(plan.eps) * top, **options)
     if plan.n_alphas == 1:
         top = fastreg.fit_path(X, y, **options).alphas[0]
         options["alphas"] = [plan.eps * top]
     return partial(fastreg.fit_path, X, y, **options)
+
+
+def _refit(X: Matrix, y: np.ndarray, alpha: float, **options: Any) -> None:
+    """Ten targets, each of which differs from the last in one row."""
+    solver, y = fastreg.Solver(X, **options), y.copy()
+    for row in range(10):
+        y[row] = y[-row - 1]
+        solver.fit(y, alpha)
 
 
 _prepared = lru_cache(maxsize=1)(Synthetic.prepared)
@@ -158,3 +190,11 @@ def arguments(plan: Synthetic) -> tuple[Matrix, Any, dict[str, Any]]:
 
 def _dense(X: Matrix) -> np.ndarray:
     return X.toarray(order="F") if sparse.issparse(X) else X
+
+
+def _with_factors(X: np.ndarray) -> sparse.csc_matrix:
+    """Five of its columns, and two factors that are cut from the next two and fill the rest."""
+    n, p = X.shape
+    ranks = X[:, 5:7].argsort(axis=0).argsort(axis=0)
+    levels = np.eye(5)[ranks[:, 0] * 5 // n], np.eye(p - 10)[ranks[:, 1] * (p - 10) // n]
+    return sparse.csc_matrix(np.hstack([X[:, :5], *levels]))

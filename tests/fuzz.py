@@ -1,8 +1,8 @@
 """Fuzz the solver's certificates: `python -m tests.fuzz START STOP` runs those seeds.
 
-A seed is one problem, solved tightly and then in some rougher way. Every point of every run bounds
-the optimum at every alpha, so no point may be further above the best of them than its gap. Under
-MCP and SCAD, each point is judged by its own tangent.
+A seed is one problem, solved tightly, then in some rougher way, and then by another call. Every
+point of every run bounds the optimum at every alpha, so no point may be further above the best of
+them than its gap. Under MCP and SCAD, each point is judged by its own tangent.
 """
 
 import argparse
@@ -21,6 +21,7 @@ import fastreg
 from fastreg._native.columns import LEVERS, without
 
 from . import models
+from .fuzz_calls import list_calls
 from .genotypes import imputed
 from .penalised import concave_slope
 
@@ -182,6 +183,9 @@ def draw_columns(dice, n, p, is_harsh):
         X[:, 1:cut] = ranks[:, :1] % cut == np.arange(1, cut)
         X[:, cut:] = ranks[:, 1:] % (p - cut) == np.arange(p - cut)
         storages += ["csc"] * len(storages)
+    if dice.seed % 10 == 1 and p > n:  # words that only one row has
+        X[:, n // 2 :] *= np.arange(n)[:, None] == np.arange(n // 2, p) % n
+        storages = ["csc"]
     if dice(0.25):
         X[:, rng.integers(p)] = X[:, 0] * dice.pick(1, -1, 2)
     if dice(0.15):
@@ -337,6 +341,21 @@ def list_points(runs):
             yield Point(*row, options)
 
 
+def solve_otherwise(dice, case, storages, tight):
+    """Points from one of the other calls, at alphas in any order that have an optimum."""
+    calls, records = list_calls(case), tight._points.records
+    if not calls or records["separated"].any() or not dice(0.6):
+        return []
+    call, storage, tol = dice.pick(*calls), dice.pick(*storages), dice.pick(1e-2, 1e-6, 1e-6, 1e-10)
+    alphas = dice.each(tight.alphas, dice.pick(1, 2, 5))
+    options = {"tol": tol, "storage": storage, "call": call.__name__}
+    with without(*["expansion"] * dice(0.5)):
+        return [
+            Point(fit.coef, fit.intercept, fit.alpha, fit.gap, fit.converged, False, options)
+            for fit in call(dice, case, storage, alphas, tol)
+        ]
+
+
 def judge(case, points):
     """Yield each finding's kind, its point, and what was measured."""
     losses = np.array([case.loss(case.link(point.coef, point.intercept)) for point in points])
@@ -382,7 +401,12 @@ def run_seed(seed):
                 findings["depends on n_jobs"] = ""
         except ValueError as error:
             return {"refusals": str(error)}
-        for kind, point, measured in judge(case, list(list_points(runs))):
+        points = list(list_points(runs))
+        try:
+            points += solve_otherwise(dice, case, storages, runs[0][0])
+        except ValueError as error:  # another target may have no model
+            findings["refusals"] = str(error)
+        for kind, point, measured in judge(case, points):
             options = point.options | {"alphas": point.alpha}
             options |= {"coef_init": "..."} if "coef_init" in options else {}
             about = f"{'harsh ' * is_harsh}{case.family} {case.X.shape} {case.shape or ''}"

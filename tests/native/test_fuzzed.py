@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
-from fastreg import ConvergenceWarning, Survival, alpha_max, cv_path, fit, fit_path
+from fastreg import SCAD, ConvergenceWarning, Survival, alpha_max, cv_path, fit, fit_path
+from fastreg._native.columns import counting
+from fastreg.online import rolling_lasso
 
 from ..fuzz import FAULTS, Dice, draw_case, run_seed
-from ..models import Model, plain_model
+from ..models import Model, outcomes, plain_model
 
 
 @pytest.mark.slow
@@ -70,8 +73,8 @@ _LATE = Survival(_TIME, np.ones(40), start=_TIME - 0.5)
 @pytest.mark.parametrize(
     ("y", "options"),
     [
-        (_LATE, {"family": "cox", "offset": 40 * _TIME}),
-        (_LATE, {"family": "cox", "sample_weight": np.exp(-30 * _TIME)}),
+        (_LATE, {"family": "cox", "offset": 400 * _TIME}),
+        (_LATE, {"family": "cox", "sample_weight": np.exp(-170 * (_TIME - 1))}),
         (_TIME, {"family": "poisson", "offset": 120 * _TIME, "fit_intercept": False}),
     ],
 )
@@ -93,3 +96,73 @@ def test_an_unpenalised_fit_that_only_creeps_gives_up():
 @pytest.mark.parametrize("seed", [38112, 41106])
 def test_a_robust_loss_claims_no_more_than_its_rounding_allows(seed):
     assert not set(run_seed(seed)) & set(FAULTS)
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+@pytest.mark.parametrize("n", [9, 20, 150])
+def test_late_entries_whose_risks_span_a_hundred_orders(ties, n):
+    rng = np.random.default_rng(n)
+    time = rng.integers(1, n, n) * 1.0
+    start = time - rng.choice([0.5, 2.5, n / 10, n / 2], n)
+    y = Survival(time, rng.random(n) < 0.8, start=start, ties=ties)
+    for slope in 230 / n, -230 / n:
+        model = Model("cox", rng.normal(size=(n, 3)), y, offset=slope * time)
+        found = model.call(fit, model.call(alpha_max) / 10, tol=1e-12)
+        assert model.stationarity(found) < 1e-6
+
+
+def test_a_wide_cox_path_with_late_entries_is_certified_to_its_end():
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((120, 1500))
+    X[:, 1:] += 0.5 * X[:, :-1]
+    y = outcomes("cox", X[:, :20] @ rng.standard_normal((20, 1)) / 4, rng)
+    assert y.start is not None
+    assert fit_path(X, y, family="cox", alphas=30, eps=1e-4).converged.all()
+
+
+@pytest.mark.parametrize("family", ["gamma", "poisson"])
+def test_gains_under_the_rounding_of_the_loss_end_a_concave_fit(family, monkeypatch):
+    """Weights over ten orders, on unpenalised columns that are nearly constant."""
+    monkeypatch.setattr("tests.fuzz.draw_other_family", lambda dice: dice.pick("gamma"))
+    case, _, _ = draw_case(Dice(14106))
+    with pytest.warns(ConvergenceWarning):
+        found = case.but(family=family).call(
+            fit_path, "rows", alphas=2, eps=0.9, max_iter=500, tol=1e-10
+        )
+    assert found.n_iter.max() < 50
+
+
+def test_a_start_whose_loss_nearly_overflows_is_dropped():
+    model = plain_model("poisson", fit_intercept=False)
+    start = np.eye(8)[0] * 700 / model.X[:, 0].max()
+    cold, found = (model.call(fit, 0.1, penalty=SCAD(), coef_init=w) for w in (None, start))
+    assert_allclose(found.coef, cold.coef, atol=1e-5)
+
+
+@pytest.mark.usefixtures("stay_sparse")
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial"])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_only_one_of_the_unique_words_of_a_row_enters(family, standardize):
+    rng, n = np.random.default_rng(0), 100
+    X = sparse.random_array((n, 5000), density=0.004, rng=rng).toarray()
+    y = outcomes(family, np.zeros((n, 3 if family == "multinomial" else 1)), rng)
+    weights = rng.integers(5, size=n)
+    model = Model(family, X, y, standardize=standardize, sample_weight=weights, storage="csc")
+    with counting() as work:
+        found = model.call(fit, model.call(alpha_max) / 20, tol=1e-12)
+    assert model.stationarity(found) < 1e-6
+    entries = X[weights > 0] != 0
+    unique = (np.atleast_2d(found.coef) != 0) & (entries.sum(axis=0) == 1)
+    assert (entries @ unique.T.astype(int)).max() == 1
+    assert work["newton steps"] < 1000
+
+
+@pytest.mark.parametrize("p", [60, 82, 200])
+@pytest.mark.parametrize("min_periods", [1, 40])
+def test_a_column_that_is_constant_in_the_first_window_enters_a_later_one(p, min_periods):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, p))
+    X[:50, 0] = 0
+    y = 5 * X[:, 0] + rng.normal(size=100)
+    found = rolling_lasso(X, y, 90, 1e-3, min_periods=min_periods, tol=1e-10)
+    assert_allclose(found.coef[-1], fit(X[10:], y[10:], 1e-3, tol=1e-10).coef, atol=1e-5)
