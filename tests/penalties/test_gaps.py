@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from fastreg import MCP, SCAD, Fit, SparseGroup, alpha_max, duality_gap, fit, fit_path
+from fastreg import MCP, SCAD, Fit, Quantile, SparseGroup, alpha_max, duality_gap, fit, fit_path
 from fastreg._native.columns import LEVERS, without
 
 from ..families.test_gaps import LARGER, seeds, slack, solved, tols
@@ -14,6 +14,8 @@ from ..penalised import mixed
 
 each_kind = pytest.mark.parametrize("kind", [SparseGroup, MCP, SCAD])
 families = st.sampled_from(ALL_FAMILIES)
+# The quantile loss has no gradient at its optimum, so the convex solver alone judges it.
+smooth_families = families.filter(lambda family: not isinstance(family, Quantile))
 SMALL = (24, 4), (16, 20)
 
 
@@ -36,7 +38,9 @@ def test_the_gap_bounds_the_error_against_a_convex_solver(kind, share):
 
 
 @each_kind
-@given(seed=seeds, family=families, larger=st.booleans(), lever=st.sampled_from([None, *LEVERS]))
+@given(
+    seed=seeds, family=smooth_families, larger=st.booleans(), lever=st.sampled_from([None, *LEVERS])
+)
 def test_numpy_finds_the_path_stationary(kind, seed, family, larger, lever):
     problem = mixed(seed, kind, family, **{"shapes": LARGER} if larger and seed % 3 == 0 else {})
     with without(*[lever] * (lever is not None)):
@@ -59,7 +63,7 @@ def test_alpha_max_is_where_the_first_term_enters(kind, seed, family):
         for own in (above, below)
     ]
     assert counts[0] == 0 < counts[1]
-    assert problem.stationarity(above) < 1e-6
+    assert isinstance(family, Quantile) or problem.stationarity(above) < 1e-6
 
 
 @each_kind
