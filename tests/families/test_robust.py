@@ -260,3 +260,12 @@ def test_stability_selection_sees_through_outliers(family):
 def test_a_parameter_out_of_range_is_refused(kind, bad):
     with pytest.raises(ValueError, match=r"(delta|level) must be"):
         kind(bad)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 4])
+def test_a_median_of_many_rows_converges_though_its_gap_falls_unevenly(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((50_000, 30))
+    y = X[:, :5] @ rng.uniform(0.2, 0.4, 5) + rng.standard_normal(50_000)
+    assert fit_path(X, y, family=Quantile(0.5), n_jobs=1).converged.all()

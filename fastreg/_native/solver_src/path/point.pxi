@@ -5,6 +5,8 @@ Solve on the working set, check the other columns, and repeat until the gap is c
 
 cdef enum:
     MOST_STALLS = 8  # rounds without progress
+    # A loss of pieces is smoothed afresh on a stall, and then takes rounds to regain its best gap.
+    MOST_STALLS_IN_PIECES = 20
 
 
 cdef int solve_point(Solver* s, double alpha, double next_alpha, double trend) except -1 nogil:
@@ -150,10 +152,11 @@ cdef int solve_tangent(Solver* s, double target_gap, const Guess* guess) except 
 cdef int take_rounds(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     cdef double objective = INFINITY, violation = INFINITY, gap = INFINITY
     cdef Py_ssize_t stalls = 0
+    cdef Py_ssize_t most_stalls = MOST_STALLS_IN_PIECES if s.hessian.has_pieces else MOST_STALLS
     cdef Check outside
     price_columns(s)
     s.effort.is_rough = target_gap > 0
-    while s.n_iter < most_iterations(s) and stalls < MOST_STALLS:
+    while s.n_iter < most_iterations(s) and stalls < most_stalls:
         take_round(s, Round(target_gap=max(target_gap, allowed_gap(s)), stalls=stalls, guess=guess,
                             budget=MOST_SWEEPS))
         guess = NULL
