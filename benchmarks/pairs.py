@@ -104,9 +104,10 @@ def _is_defined(choices: set[str]) -> bool:
 
 
 def neighbours(name: str) -> list[str]:
-    """The problem with each of its departures undone in turn."""
+    """The problem with each of its departures undone in turn. A loss has a cost of its own."""
     words = name.split("+")
-    return ["+".join(words[:i] + words[i + 1 :]) for i in range(2, len(words))]
+    places = [i for i in range(2, len(words)) if words[i] not in LOSSES]
+    return ["+".join(words[:i] + words[i + 1 :]) for i in places]
 
 
 def _with_neighbours(name: str) -> set[str]:
@@ -122,7 +123,8 @@ def workload(name: str) -> Synthetic:
     changes = {key: value for one in choices for key, value in CHANGES.get(one, {}).items()}
     model = Model(family, GROUP_SIZE if {"groups", "sparse-group"} & set(choices) else 1)
     plan = replace(SHAPES[shape], model=model, tasks=WIDTHS[family], **changes)
-    scale = 3 if family == "gaussian" and shape != "small" else 1  # the quickest family
+    is_quick = family == "gaussian" and LOSSES.keys().isdisjoint(choices)
+    scale = 3 if is_quick and shape != "small" else 1
     groups = math.ceil(scale * plan.k / model.group_size)  # about as many columns with a signal
     return replace(plan, n=scale * plan.n, p=scale * plan.p, k=groups)
 

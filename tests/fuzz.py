@@ -349,11 +349,14 @@ def solve_otherwise(dice, case, storages, tight):
     call, storage, tol = dice.pick(*calls), dice.pick(*storages), dice.pick(1e-2, 1e-6, 1e-6, 1e-10)
     alphas = dice.each(tight.alphas, dice.pick(1, 2, 5))
     options = {"tol": tol, "storage": storage, "call": call.__name__}
-    with without(*["expansion"] * dice(0.5)):
-        return [
-            Point(fit.coef, fit.intercept, fit.alpha, fit.gap, fit.converged, False, options)
-            for fit in call(dice, case, storage, alphas, tol)
-        ]
+    with without(*["expansion"] * dice(0.5)), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", fastreg.ConvergenceWarning)
+        fits = list(call(dice, case, storage, alphas, tol))
+    separates = any("no optimum" in str(warning.message) for warning in caught)
+    return [
+        Point(f.coef, f.intercept, f.alpha, f.gap, f.converged, separates > f.converged, options)
+        for f in fits
+    ]
 
 
 def judge(case, points):

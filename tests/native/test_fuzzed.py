@@ -5,7 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from fastreg import SCAD, ConvergenceWarning, Survival, alpha_max, cv_path, fit, fit_path
+from fastreg import (
+    MCP,
+    SCAD,
+    ConvergenceWarning,
+    Quantile,
+    Survival,
+    alpha_max,
+    cv_path,
+    fit,
+    fit_path,
+)
 from fastreg._native.columns import counting
 from fastreg.online import rolling_lasso
 
@@ -132,9 +142,10 @@ def test_gains_under_the_rounding_of_the_loss_end_a_concave_fit(family, monkeypa
     assert found.n_iter.max() < 50
 
 
-def test_a_start_whose_loss_nearly_overflows_is_dropped():
+@pytest.mark.parametrize("reach", [20, 700])
+def test_a_start_that_is_near_no_optimum_is_dropped(reach):
     model = plain_model("poisson", fit_intercept=False)
-    start = np.eye(8)[0] * 700 / model.X[:, 0].max()
+    start = np.eye(8)[0] * reach / model.X[:, 0].max()
     cold, found = (model.call(fit, 0.1, penalty=SCAD(), coef_init=w) for w in (None, start))
     assert_allclose(found.coef, cold.coef, atol=1e-5)
 
@@ -166,3 +177,15 @@ def test_a_column_that_is_constant_in_the_first_window_enters_a_later_one(p, min
     y = 5 * X[:, 0] + rng.normal(size=100)
     found = rolling_lasso(X, y, 90, 1e-3, min_periods=min_periods, tol=1e-10)
     assert_allclose(found.coef[-1], fit(X[10:], y[10:], 1e-3, tol=1e-10).coef, atol=1e-5)
+
+
+def test_a_settled_quantile_fit_does_not_narrow_and_widen_for_ever():
+    case, _, _ = draw_case(Dice(1680))
+    found = case.call(fit, "columns", alpha=0.003142696805235821, max_iter=2000)
+    assert found.converged
+    assert found.n_iter < 1000
+
+
+def test_the_tangents_of_a_quantile_path_under_mcp_meet_tol():
+    model = plain_model("gaussian", 100, 20, 1).but(family=Quantile(0.8))
+    assert model.call(fit_path, penalty=MCP()).converged.all()

@@ -9,6 +9,8 @@ cdef double RIDGE_GRID_RATIO = 1e-3
 cdef double LARGEST_NULL_LOSS = 1e154
 # Among tied rows: the tol of the fits that find alpha_max, and the first and longest steps down.
 cdef double TIES_TOL = 1e-12, FIRST_PROBE = 0.8, LEAST_PROBE = 0.1
+# No local optimum's loss is above the null fit's, so a start with so many times that is near none.
+cdef double WORST_START = 10
 cdef double MOST_DECADES = 30  # a longer default grid would be too coarse
 
 
@@ -327,7 +329,7 @@ cdef int warm_start(Solver* s, const Solution* start, double alpha) except -1 no
     if not take_over(s, start, alpha):
         return 0
     measure(s)
-    if is_concave(s) and s.certificate.objective < LARGEST_NULL_LOSS:
+    if is_concave(s) and s.certificate.loss < WORST_START * s.null.objective:
         return 0  # the start chooses among the optima
     if not s.certificate.objective <= s.null.objective:
         fit_null(s, s.target)

@@ -3,8 +3,12 @@
 Solve on the working set, check the other columns, and repeat until the gap is certified.
 """
 
+# A tangent that gains less than this share of the gap is followed by one solved so much further.
+cdef double FINER_TANGENT = 1e-3
+
 cdef enum:
     MOST_STALLS = 8  # rounds without progress
+    CYCLE_ROUNDS = 300  # a smoothed loss can narrow and widen for ever; so many must bring something
     # A loss of pieces is smoothed afresh on a stall, and then takes rounds to regain its best gap.
     MOST_STALLS_IN_PIECES = 20
 
@@ -123,12 +127,16 @@ cdef int coast(Solver* s) except -1 nogil:
 
 cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     """Multipliers need a convex problem, so they meet a concave penalty as a series of tangents."""
-    cdef double objective = INFINITY
+    cdef double objective = INFINITY, slack = s.effort.slack, progress
     cdef Py_ssize_t stalls = 0
     while (s.hessian.has_pieces and loosen_loss(s)
            and is_concave(s) and s.alpha and not is_frozen(s)):
+        # What a tangent's solve leaves undone moves the next tangent, and so shows in the gap.
+        s.effort.slack = slack - (1 - FINER_TANGENT) * allowed_gap(s) if stalls else slack
         solve_tangent(s, target_gap, guess)
-        stalls = 0 if s.certificate.objective < objective - least_progress(s) else stalls + 1
+        s.effort.slack = slack
+        progress = max(least_progress(s), FINER_TANGENT * s.certificate.gap)
+        stalls = 0 if s.certificate.objective < objective - progress else stalls + 1
         if is_settled(s, target_gap) or stalls == MOST_STALLS or s.n_iter >= most_iterations(s):
             return 0
         objective, guess = min(objective, s.certificate.objective), NULL
@@ -151,7 +159,8 @@ cdef int solve_tangent(Solver* s, double target_gap, const Guess* guess) except 
 
 cdef int take_rounds(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     cdef double objective = INFINITY, violation = INFINITY, gap = INFINITY
-    cdef Py_ssize_t stalls = 0
+    cdef double cycle_objective = INFINITY, cycle_gap = INFINITY
+    cdef Py_ssize_t stalls = 0, rounds = 0
     cdef Py_ssize_t most_stalls = MOST_STALLS_IN_PIECES if s.hessian.has_pieces else MOST_STALLS
     cdef Check outside
     price_columns(s)
@@ -182,7 +191,13 @@ cdef int take_rounds(Solver* s, double target_gap, const Guess* guess) except -1
             stalls += 1
         objective = min(objective, s.certificate.objective)
         violation = min(violation, s.certificate.violation)
-        gap = min(gap, s.certificate.gap)
+        gap, rounds = min(gap, s.certificate.gap), rounds + 1
+        if s.hessian.has_pieces and rounds >= CYCLE_ROUNDS and is_settled(s, target_gap):
+            break
+        if s.hessian.has_pieces and rounds % CYCLE_ROUNDS == 0:
+            if gap > 0.9 * cycle_gap and objective > cycle_objective - gap / 10:
+                break
+            cycle_objective, cycle_gap = objective, gap
     return 0
 
 
