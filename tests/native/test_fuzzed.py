@@ -189,3 +189,9 @@ def test_a_settled_quantile_fit_does_not_narrow_and_widen_for_ever():
 def test_the_tangents_of_a_quantile_path_under_mcp_meet_tol():
     model = plain_model("gaussian", 100, 20, 1).but(family=Quantile(0.8))
     assert model.call(fit_path, penalty=MCP()).converged.all()
+
+
+@pytest.mark.parametrize("seed", [1022678, 2009483, 2011548])
+def test_a_wild_step_leaves_no_trace_in_the_link_or_the_screen(seed):
+    """Unpenalised columns that separate the outcomes, or repeat each other."""
+    assert not set(run_seed(seed)) & set(FAULTS)

@@ -16,6 +16,11 @@ cdef inline double strong_level(double level, double next_level, double steps) n
     return level - steps * (level - max(next_level, LONGEST_STEP * level))
 
 
+cdef inline double as_bound(double correlation) noexcept nogil:
+    """A model's residual can overflow where a fit runs off."""
+    return fabs(correlation) if correlation == correlation else INFINITY
+
+
 cdef void adapt_lookahead(Solver* s, bint was_surprised) noexcept nogil:
     """Look further after a violator turned up outside, and less far while many columns idle."""
     cdef bint many_idle = s.size > 2 * s.certificate.support + SPARE_COLUMNS
@@ -43,7 +48,7 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t max_admitt
     correlate(s.screening, read)
     for i in range(read.count):
         j = read.columns[i]
-        s.screen.bound[j] = fabs(read.values[i]) if can_move(s, j) else -INFINITY
+        s.screen.bound[j] = as_bound(read.values[i]) if can_move(s, j) else -INFINITY
         scores[i] = dual_score(read.values[i], lower_bound(s, j), upper_bound(s, j))
     s.penalty.pool_scores(s, read.columns, scores, read.count)
     for i in range(read.count):
@@ -63,6 +68,8 @@ cdef int list_suspects(Solver* s, double level, Entries* suspects) except -1 nog
     cdef double* scores = suspects.values
     cdef Py_ssize_t i, crossed
     age(r)
+    if not (distance >= 0 and 0 < fabs(kept) < INFINITY):  # a bound of NaN would never be looked at
+        kept, distance = 1, INFINITY
     # In the working set the bound is -inf, and a column left out has l1 = inf: neither crosses.
     crossed = s.penalty.grow_bounds(s, fabs(kept), distance if is_on(SKIPPING) else INFINITY, level,
                                     columns)
@@ -70,7 +77,7 @@ cdef int list_suspects(Solver* s, double level, Entries* suspects) except -1 nog
     tally(s.host, COLUMNS_BOUNDED, crossed)
     r.ops.bounds(r, columns, crossed, scores)
     for i in range(crossed):
-        s.screen.bound[columns[i]] = scores[i]
+        s.screen.bound[columns[i]] = as_bound(scores[i])
     s.penalty.pool_scores(s, columns, scores, crossed)
     for i in range(crossed):
         push(suspects, columns[i], scores[i], scores[i] > level * s.screen.unit[columns[i]])

@@ -72,6 +72,8 @@ cdef int finish_step(Solver* s) except -1 nogil:
         m.gain = before - (smoothed_loss(m) + penalty)
         if m.gain >= ARMIJO * length * max(slope, 0) - noise:
             accept_length(s, length if length < 1 else extend_step(s, before))
+            if m.length * travel > FARTHEST_START:  # η would keep the step's rounding
+                place_eta(s)
             return True
         s.hessian.is_stale, length = True, min(length / 2, longest / m.move)
         if not length > 0:
