@@ -88,8 +88,7 @@ class Layout(NamedTuple):
             return points._replace(columns=columns).sorted(n_vectors * self.n_features)
         if self.n_vectors and self.n_vectors > 1:
             points = points if in_place else points.take(np.arange(len(points.records)))
-            core.order_by_vector(
-                points.records["n_nonzero"], points.columns, points.values, points.variances,
-                self.n_features, self.n_vectors,
-            )  # fmt: skip
+            counts = points.records["n_nonzero"].copy()  # the records are packed, and so unaligned
+            arrays = points.columns, points.values, points.variances
+            core.order_by_vector(counts, *arrays, self.n_features, self.n_vectors)
         return points
