@@ -191,7 +191,7 @@ def test_the_tangents_of_a_quantile_path_under_mcp_meet_tol():
     assert model.call(fit_path, penalty=MCP()).converged.all()
 
 
-@pytest.mark.parametrize("seed", [1022678, 2009483, 2011548])
+@pytest.mark.parametrize("seed", [1022678, 2009483, 2011548, 3003787])
 def test_a_wild_step_leaves_no_trace_in_the_link_or_the_screen(seed):
     """Unpenalised columns that separate the outcomes, or repeat each other."""
     assert not set(run_seed(seed)) & set(FAULTS)

@@ -122,7 +122,7 @@ cdef void hand_back(Solver* s, const double* scores, double level) noexcept nogi
     for i in range(s.size):
         j = s.columns[i]
         if scores[i] < level * s.screen.unit[j]:
-            s.position[j], s.screen.bound[j] = -1, fabs(s.correlation[i])
+            s.position[j], s.screen.bound[j] = -1, as_bound(s.correlation[i])
             s.n_unpenalised -= s.l1[j] == 0
             continue
         if kept < i:

@@ -74,6 +74,7 @@ cdef int finish_step(Solver* s) except -1 nogil:
             accept_length(s, length if length < 1 else extend_step(s, before))
             if m.length * travel > FARTHEST_START:  # η would keep the step's rounding
                 place_eta(s)
+                m.rows.ops.assign(m.rows, m.quadratic.values)  # the screen expects θ there
             return True
         s.hessian.is_stale, length = True, min(length / 2, longest / m.move)
         if not length > 0:
