@@ -215,6 +215,9 @@ def draw_outcomes(dice, family, X, K, is_harsh):
         ends = np.ceil(y.time / y.time.max() * dice.pick(1, 3, 20))
         start = ends - dice.each([0.5, 1.5, 30], n) if dice(0.6) else None
         y = fastreg.Survival(ends, y.event, start=start, strata=y.strata, ties=y.ties)
+    elif family == "cox" and y.start is not None and y.time.max() > 1e9:
+        # The oracle ties no times, and whole numbers never are.
+        y = fastreg.Survival(y.time, y.event, start=np.floor(y.start), strata=y.strata, ties=y.ties)
     return y
 
 
