@@ -210,7 +210,7 @@ def test_refusals(arguments, message):
         ours.lars_path(**{"X": X, "y": y} | arguments)
 
 
-def test_ctrl_c_stops_a_long_path():
+def test_ctrl_c_stops_a_long_path(ctrl_c):
     rows, target = problem(2000, 3000)
     timer = threading.Timer(0.1, _thread.interrupt_main)
     timer.start()
