@@ -31,7 +31,9 @@ def count_threads(n_jobs: int | None) -> int:
     """The most cores that a call may use. Slow for None, so small problems do not ask."""
     cores = min([_count_cores(), *cpu_limits()])
     if n_jobs is None:
-        return min([cores, *(library.num_threads for library in _blas().lib_controllers)])
+        # A BLAS built without threads, as some packages bundle, says nothing of the user's wishes.
+        pools = (pool for pool in _blas().info() if pool.get("threading_layer") != "disabled")
+        return min([cores, *(pool["num_threads"] for pool in pools)])
     return min(int(n_jobs), cores) if n_jobs > 0 else max(cores + 1 + int(n_jobs), 1)
 
 

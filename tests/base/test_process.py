@@ -8,6 +8,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -48,7 +49,9 @@ def test_no_home_or_cache_folder_is_needed():
 
 
 def blas_threads():
-    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    """A peer may have loaded a BLAS that was built without threads."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return [pool["num_threads"] for pool in pools if pool.get("threading_layer") != "disabled"]
 
 
 @pytest.mark.parametrize("function", [fit_path, fit_paths, cv_path])
@@ -162,6 +165,16 @@ def test_a_containers_quota_limits_our_threads_and_blas(monkeypatch):
         with blas_limit(None):
             assert {*blas_threads()} == {2}
         assert {*blas_threads()} == {4}
+
+
+@pytest.mark.usefixtures("four_cores")
+def test_a_blas_built_without_threads_does_not_limit_ours(monkeypatch):
+    pools = [
+        {"num_threads": 1, "threading_layer": "disabled"},
+        {"num_threads": 3, "threading_layer": "pthreads"},
+    ]
+    monkeypatch.setattr("fastreg._base.threads._blas", lambda: SimpleNamespace(info=lambda: pools))
+    assert count_threads(None) == 3
 
 
 # Each would take far longer than `run_python` waits. The timer needs the GIL to be released.
