@@ -136,6 +136,12 @@ def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing(shape, call):
         csc = sparse.csc_array(X)
         expected = {call}
 
+        # What malloc has kept from the imports would serve the call, whatever the cap.
+        ballast = []
+        with contextlib.suppress(MemoryError), room_for(0):
+            while True:
+                ballast.append(bytearray(16_000))
+
         def fail_until_it_fits():
             for failures in itertools.count():
                 with contextlib.suppress(MemoryError), room_for(1e5 * 1.15**failures):

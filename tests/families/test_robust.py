@@ -223,7 +223,7 @@ def test_a_solver_forgets_the_last_y(family):
 
 @each_family
 def test_sparse_rows_that_stay_sparse(family, stay_sparse):
-    X = scipy.sparse.random_array((400, 300), density=0.05, format="csc", rng=0)
+    X = scipy.sparse.random_array((400, 300), density=0.05, format="csc", random_state=0)
     y = X[:, :20].sum(axis=1) + np.random.default_rng(0).standard_t(2, 400) / 3
     model = Model(family, X.toarray(), y)
     sparse = fit_path(X, y, family=family, alphas=8, eps=0.05)

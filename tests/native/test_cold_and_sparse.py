@@ -89,7 +89,7 @@ def test_single_precision_does_not_limit_the_units(unit):
 
 def test_rows_beyond_sixteen_bits():
     random = np.random.default_rng(0)
-    X = scipy.sparse.random_array((70_000, 300), density=0.002, format="csc", rng=random)
+    X = scipy.sparse.random_array((70_000, 300), density=0.002, format="csc", random_state=random)
     y = X @ random.standard_normal(300) + random.standard_normal(70_000)
     with without("newton", "gram"), counting() as work:
         path = fastreg.fit_path(X, y, alphas=30, eps=0.05, tol=1e-10)

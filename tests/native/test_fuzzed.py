@@ -155,7 +155,7 @@ def test_a_start_that_is_near_no_optimum_is_dropped(reach):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_only_one_of_the_unique_words_of_a_row_enters(family, standardize):
     rng, n = np.random.default_rng(0), 100
-    X = sparse.random_array((n, 5000), density=0.004, rng=rng).toarray()
+    X = sparse.random_array((n, 5000), density=0.004, random_state=rng).toarray()
     y = outcomes(family, np.zeros((n, 3 if family == "multinomial" else 1)), rng)
     weights = rng.integers(5, size=n)
     model = Model(family, X, y, standardize=standardize, sample_weight=weights, storage="csc")
