@@ -54,8 +54,12 @@ KERNEL void round_words(const double *x, double scale, ptrdiff_t n, int16_t *v)
     for (ptrdiff_t first = 0; first < n; first += CODE_ALIGNMENT) {
         int16_t *evens = v + code_place(first), *odds = evens + CODE_BLOCK / 2;
         for (int i = 0; i < CODE_ALIGNMENT / 2; i++) { /* the shift makes truncation a floor */
-            evens[i] = (int16_t)((int)(x[first + 2 * i] * scale + 32768.5) - 32768);
-            odds[i] = (int16_t)((int)(x[first + 2 * i + 1] * scale + 32768.5) - 32768);
+            double even = x[first + 2 * i] * scale + 32768.5;
+            double odd = x[first + 2 * i + 1] * scale + 32768.5;
+            even = even == even ? even : 32768.5; /* a wild step's NaN has no integer */
+            odd = odd == odd ? odd : 32768.5;
+            evens[i] = (int16_t)((int)even - 32768);
+            odds[i] = (int16_t)((int)odd - 32768);
         }
     }
 }
