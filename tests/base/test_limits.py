@@ -151,8 +151,12 @@ def test_a_failed_allocation_is_a_memory_error_that_leaks_nothing(shape, call):
         fail_until_it_fits()
         tracemalloc.start()
         outcome = fail_until_it_fits()
+        # NumPy traces its last failed allocation as a block at address 0. Give that a known size.
+        with contextlib.suppress(MemoryError):
+            np.empty(2**60, np.uint8)
         gc.collect()
-        print(*outcome, tracemalloc.get_traced_memory()[0])
+        sizes = [block.size for block in tracemalloc.take_snapshot().traces]
+        print(*outcome, sum(size for size in sizes if size != 2**60))
     """
     failures, same, leaked = map(int, run_python(CAP, attempts, **ENVIRONMENT).split())
     assert failures >= 5 and same
