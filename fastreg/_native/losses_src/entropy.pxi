@@ -1,5 +1,8 @@
 """What the losses whose conjugate is an entropy have in common."""
 
+# A mean under this may be a count times an exponential that has underflowed.
+cdef double UNDERFLOWED = 1e-150
+
 
 cdef inline double x_log_x(double x) noexcept nogil:
     return x * log(x) if x > 0 else 0
@@ -36,9 +39,9 @@ cdef double divergence(const Response* d, const double* mean, const DualPoint* a
             change = sign * (residual[i] - at.t * theta[i])
             if is_outside(mean[i] + change, residual[i], theta[i]):
                 return INFINITY
-            if mean[i] <= 1e-300 and not least_log:  # it has underflowed
+            if mean[i] <= UNDERFLOWED and not least_log:
                 least_log = log(DBL_MIN) - 2 * simd.maximum(at.eta, d.n * d.K) - log(d.K + 1)
-            log_mean = log(mean[i]) if change > mean[i] > 1e-300 else least_log
+            log_mean = log(mean[i]) if change > mean[i] > UNDERFLOWED else least_log
             total += d.weights[i] * row_divergence(mean[i], change, log_mean)
         i = stop
     return total
