@@ -9,6 +9,7 @@ from fastreg import (
     MCP,
     SCAD,
     ConvergenceWarning,
+    Huber,
     Quantile,
     Survival,
     alpha_max,
@@ -195,3 +196,23 @@ def test_the_tangents_of_a_quantile_path_under_mcp_meet_tol():
 def test_a_wild_step_leaves_no_trace_in_the_link_or_the_screen(seed):
     """Unpenalised columns that separate the outcomes, or repeat each other."""
     assert not set(run_seed(seed)) & set(FAULTS)
+
+
+def test_a_mean_that_underflows_beside_a_huge_theta_still_counts_in_the_gap():
+    assert not set(run_seed(4091145)) & set(FAULTS)
+
+
+def test_a_relaxed_fit_keeps_an_intercept_that_has_run_far_off():
+    assert not set(run_seed(4153736)) & set(FAULTS)
+
+
+@pytest.mark.parametrize("family", ["poisson", Huber(1.0)])
+def test_a_concave_fit_from_a_full_support_exchanges_its_columns(family):
+    """The penalty is all but the lasso's, so there is one optimum to find."""
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(12, 50)), rng.poisson(20, 12)
+        alpha = alpha_max(X, y, family=family) / 100
+        start = fit(X, y[::-1], alpha, family=family).coef
+        found = fit(X, y, alpha, family=family, penalty=MCP(1e9), coef_init=start, tol=1e-10)
+        assert_allclose(found.coef, fit(X, y, alpha, family=family, tol=1e-10).coef, atol=1e-4)

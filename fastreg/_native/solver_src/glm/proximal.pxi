@@ -102,7 +102,7 @@ cdef int place_solution(Solver* s, Entries moves, const Solution* solution) exce
     if solution.intercepts and s.has_intercept:
         centred_intercepts(s, solution, m.shifts)
         for k in range(m.response.K):
-            m.intercepts[k] = max(m.shifts[k], ABSENT_INTERCEPT)
+            m.intercepts[k] = m.shifts[k] if m.shifts[k] > -INFINITY else ABSENT_INTERCEPT
     place_eta(s)
     if not solution.intercepts:
         fit_intercepts(s)

@@ -89,13 +89,14 @@ cdef int choose_products(Solver* s, TermNewton* n, const Round* round) except -1
     """
     cdef Factor* factor = &n.system.factor
     cdef Entries absent = no_entries(s)
-    cdef Py_ssize_t i, before
+    cdef Py_ssize_t before
     if n.epoch != s.hessian.epoch:
         clear(s, &n.system)
         n.epoch, n.regret, n.is_bent = s.hessian.epoch, 0, False
     list_candidates(s, n, expected_correlation(s, round))
-    for i in range(n.k):
-        push(&absent, n.columns[i], 0, not coordinate_of(s, n.columns[i]).factored & TERM_SYSTEM)
+    add_unfactored(s, n, &absent, False)
+    cdef Py_ssize_t n_returning = absent.count
+    add_unfactored(s, n, &absent, True)
     cdef double cost = factoring_cost(s, n.k, n.k - absent.count) + factored_cost(n)
     n.steps_now, n.by_factor = 0, is_on(NEWTON) and n.k <= MAX_FACTOR and (
         n.k <= EXACT_SUPPORT or round.stalls > 0 or cost <= n.regret + plain_cost(s, n, n.steps))
@@ -109,9 +110,19 @@ cdef int choose_products(Solver* s, TermNewton* n, const Round* round) except -1
     append(s, &n.system, absent)
     s.hessian.upkeep = max(s.hessian.upkeep, factoring_cost(s, n.k, 0))
     if not n.has_groups:
-        drop_repeats(s, n, before)
+        drop_repeats(s, n, before + n_returning)
     note_rows(s, n)
     return factor.size > before and (n.has_groups or has_broken_down(n, before))
+
+
+cdef void add_unfactored(const Solver* s, const TermNewton* n, Entries* absent,
+                         bint enters) noexcept nogil:
+    """Add the round's coefficients that the factor lacks: the support's, or those that enter."""
+    cdef const Coordinate* c
+    cdef Py_ssize_t i
+    for i in range(n.k):
+        c = coordinate_of(s, n.columns[i])
+        push(absent, n.columns[i], 0, not c.factored & TERM_SYSTEM and (c.w == 0) == enters)
 
 
 cdef void drop_repeats(Solver* s, TermNewton* n, Py_ssize_t first_new) noexcept nogil:
@@ -123,7 +134,7 @@ cdef void drop_repeats(Solver* s, TermNewton* n, Py_ssize_t first_new) noexcept 
     cdef Py_ssize_t i, count = n.k
     for i in range(factor.size - 1, first_new - 1, -1):
         c = coordinate_of(s, factor.columns[i])
-        if c.l1 and not c.w and (
+        if c.l1 and (
                 repeats_newcomers(s, factor, i, first_new) if s.n_iter
                 else not pivot(factor, i, i) > DEPENDENT * c.norm ** 2 * s.hessian.scale):
             remove(s, &n.system, i, NULL)
