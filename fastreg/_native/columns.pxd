@@ -238,14 +238,15 @@ cdef extern from "simd/simd.h" nogil:
                       double* v) nogil
         void cross(const double** columns, const double** left, Py_ssize_t k, Py_ssize_t m,
                    Py_ssize_t n, double** rows) nogil
-        double shifted_sums(const double* x, const double* next, double origin, const double* roots,
-                            double root, Py_ssize_t n, double* squares) nogil
+        double shifted_sums(const double* x, const double* next, int halvings, double origin,
+                            const double* roots, double root, Py_ssize_t n, double* squares) nogil
         void centre(const double* x, double origin, double offset, const double* roots,
                     double root, Py_ssize_t n, double* out) nogil
         void centre_row(const char* row, int is_float32, const double* centre, const double* rest,
                         const char* next, Py_ssize_t p, double* out) nogil
-        double sparse_dot(const double* values, const int* rows, Py_ssize_t count,
-                          const double* weights, const double* v) nogil
+        double sparse_dot(const Compressed* X, int j, const double* weights, const double* v) nogil
+        void sparse_sums(const Compressed* X, int j, const double* roots, double root,
+                         double* out) nogil
         void sparse_dots(const Compressed* matrix, const int* columns, Py_ssize_t m,
                          const double* weights, const double* v, double* out) nogil
         void sparse_subtract(const double* values, const int* rows, Py_ssize_t count, double step,
@@ -267,7 +268,9 @@ cdef extern from "simd/simd.h" nogil:
                            double l2_level, int steps, int least, double* w) nogil
         double settle(Settling* q, const double* xy, double y_square) nogil
         double slide(const Slide* given) nogil
-        double extent(const double* x, const double* next, Py_ssize_t n, double* square) nogil
+        double centre_and_measure(const double* x, const double* next, double origin,
+                                  double offset, const double* roots, double root, Py_ssize_t n,
+                                  double* out, double* square) nogil
         double quantise(const double* x, const double* next, double scale, Py_ssize_t n,
                         int8_t* codes) nogil
         void round_words(const double* x, double scale, Py_ssize_t n, int16_t* v) nogil
@@ -333,6 +336,7 @@ cdef extern from "simd/simd.h" nogil:
         void (*weigh_columns[2])(Shuffled* work) nogil
         void (*shuffled_image[2])(const Shuffled* work, float* out) nogil
 
+    void fetch_column(const Compressed* X, const int* columns, Py_ssize_t c, Py_ssize_t m)
     int supported_kernels(const Kernels** tables)
 
 

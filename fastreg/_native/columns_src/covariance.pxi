@@ -96,8 +96,8 @@ cdef int centre_block(const Source* source, const Weighting* rows, const RowBloc
         gather(source, rows, block.start, block.length, columns, m, out + first, raw)
         for c in range(m):
             j = first + c
-            mean = simd.shifted_sums(raw[c], raw[min(c + 1, m - 1)], origin[j], roots, rows.root,
-                                     block.length, &squares) * inverse
+            mean = simd.shifted_sums(raw[c], raw[min(c + 1, m - 1)], 0, origin[j], roots,
+                                     rows.root, block.length, &squares) * inverse
             require_usable(raw[c], block.length, origin[j], squares, rows)
             simd.centre(raw[c], origin[j], mean, roots, rows.root, block.length, out[j])
             step = mean - offset[j]

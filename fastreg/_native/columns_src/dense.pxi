@@ -21,7 +21,7 @@ cdef int dense_reset(Residual* r, Target* target) except -1 nogil:
     gather(&target.y, rows, 0, rows.count, &column, 1, &r.values, &y)
     if r.design.has_intercept:
         origin = y[rows.heaviest]
-        offset = simd.shifted_sums(y, y, origin, rows.roots, rows.root, rows.count, &squares)
+        offset = simd.shifted_sums(y, y, 0, origin, rows.roots, rows.root, rows.count, &squares)
     simd.centre(y, origin, offset, rows.roots, rows.root, rows.count, r.values)
     target.centre = origin + offset
     return 0

@@ -95,7 +95,7 @@ cdef bint is_rounding(double mean, double variance, double count) noexcept nogil
     Whole numbers are exact, so a spread that they could have is real, however large they are.
     """
     cdef bint may_be_whole = fabs(mean) <= 2 / DBL_EPSILON + 8 and variance * count >= 0.25
-    return sqrt(variance) <= ROUNDING_ULPS * DBL_EPSILON * fabs(mean) and not may_be_whole
+    return variance <= (ROUNDING_ULPS * DBL_EPSILON * mean) ** 2 and not may_be_whole
 
 
 cdef void level_rounding(Design* design, Py_ssize_t j, double mean) noexcept nogil:

@@ -57,6 +57,7 @@ cdef int survey_dense_columns(void* context, Py_ssize_t start, Py_ssize_t stop) 
 
 cdef inline int survey_batch(Design* design, Py_ssize_t first, Py_ssize_t m, const double** raw,
                              double** centred) except -1 nogil:
+    """Each of the three passes fetches a part of a later column, so that memory is never idle."""
     cdef Py_ssize_t c, j, n = design.weighting.count, stride = padded_rows(design)
     cdef Shadow* shadow = &design.shadow
     cdef Weighting* rows = &design.weighting
@@ -65,20 +66,19 @@ cdef inline int survey_batch(Design* design, Py_ssize_t first, Py_ssize_t m, con
     cdef const double* next[PANEL]
     for c in range(m):
         # Counting from the heaviest row makes a constant column's spread exactly zero.
-        j, origin, next[c] = first + c, raw[c][rows.heaviest], later_column(design, first + c + m)
-        next[c] = next[c] if next[c] else raw[c]
-        offset = simd.shifted_sums(raw[c], raw[c] if shadow.codes else next[c], origin, rows.roots,
-                                   rows.root, n, &squares)
+        j, origin = first + c, raw[c][rows.heaviest]
+        next[c] = later_column(design, j + 2 * m) or raw[c]
+        offset = simd.shifted_sums(raw[c], next[c], 2, origin, rows.roots, rows.root, n, &squares)
         require_usable(raw[c], n, origin, squares, rows)
         set_centre(design, j, origin, offset)
         means[c], design.variance[j] = origin + offset, squares - offset * offset
     for c in range(m):
-        simd.centre(raw[c], rows.centre[first + c], rows.centre_rest[first + c], rows.roots,
-                    rows.root, n, centred[c])
-    for c in range(m):
-        most = simd.extent(centred[c], next[c], stride, &rows.square[first + c])
+        j = first + c
+        most = simd.centre_and_measure(raw[c], next[c] + n // 4, rows.centre[j],
+                                       rows.centre_rest[j], rows.roots, rows.root, n, centred[c],
+                                       &rows.square[j])
         if shadow.codes:
-            shadow.steps[first + c] = most * (1.0 / 127) if rows.square[first + c] else 0
+            shadow.steps[j] = most * (1.0 / 127) if rows.square[j] else 0
     for c in range(m if shadow.codes else 0):
         j = first + c
         shadow.errors[j] = shadow.steps[j] * sqrt(simd.quantise(

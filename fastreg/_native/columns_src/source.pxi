@@ -132,7 +132,7 @@ cdef int require_usable(const double* values, Py_ssize_t n, double origin, doubl
                         const Weighting* rows) except -1 nogil:
     """Refuse NaN and huge values, given Σ weight·(value - origin)². Python then says where."""
     cdef Py_ssize_t i
-    if fabs(origin) + sqrt(squares) / rows.least_root <= LARGEST / 2:
+    if fabs(origin) <= LARGEST / 4 and squares <= (rows.least_root * LARGEST / 4) ** 2:
         return 0
     for i in range(n):
         if not fabs(values[i]) <= LARGEST:

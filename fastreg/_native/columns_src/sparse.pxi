@@ -107,7 +107,7 @@ cdef inline Py_ssize_t heaviest_row(const Weighting* rows) noexcept nogil:
 cdef int survey_sparse(Design* design, Pool* pool, Host* host) except -1 nogil:
     allocate_statistics(design, pool)
     survey_in_pieces(host, survey_sparse_columns, design, design.p, column_cost(design))
-    measure_drift_norms(design)
+    choose_drift_norms(design)
     return 0
 
 
@@ -115,15 +115,12 @@ cdef int survey_sparse_columns(void* context, Py_ssize_t start, Py_ssize_t stop)
     cdef Design* design = <Design*> context
     cdef const Compressed* X = &design.sparse
     cdef const Weighting* rows = &design.weighting
-    cdef double mean, second, weighted
-    cdef int64_t at
+    cdef double mean, second
+    cdef double sums[4]
     cdef int j
     for j in range(start, stop):
-        mean = second = 0
-        for at in range(X.starts[j], X.stops[j]):
-            weighted = weight(rows, X.rows[at]) * X.values[at]
-            mean += weighted
-            second += weighted * X.values[at]
+        simd.sparse_sums(X, j, rows.all_roots, rows.root, sums)
+        mean, second, design.drift_norm[j] = sums[0], sums[1], sums[2]
         require_usable(X.values + X.starts[j], X.stops[j] - X.starts[j], 0, second, rows)
         design.variance[j] = second - mean * mean
         set_centre(design, j, mean, 0)
@@ -153,24 +150,26 @@ cdef void survey_explicitly(Design* design, int j) noexcept nogil:
 
 
 cdef void measure_drift_norms(Design* design) noexcept nogil:
-    """A short column sees few of the residual's rows, so Hölder's bound beats Cauchy's."""
-    cdef const Compressed* X = &design.sparse
-    cdef const Weighting* rows = &design.weighting
-    cdef bint by_maximum = has_few_entries(design)
-    cdef double total
-    cdef int64_t at
+    """Where the other statistics come from moments."""
+    cdef double sums[4]
     cdef int j
-    cdef bint has_explicit = False
+    for j in range(design.p):
+        simd.sparse_sums(&design.sparse, j, design.weighting.all_roots, design.weighting.root, sums)
+        design.drift_norm[j] = sums[2]
+    choose_drift_norms(design)
+
+
+cdef void choose_drift_norms(Design* design) noexcept nogil:
+    """They start as L1 norms: a short column sees few rows, so Hölder's bound beats Cauchy's."""
+    cdef bint by_maximum = has_few_entries(design), has_explicit = False
+    cdef int j
     design.sparse.has_explicit = design.has_intercept
     for j in range(design.p):
         has_explicit |= is_explicit(design, j)
-        if by_maximum and not is_explicit(design, j):
-            total = 0
-            for at in range(X.starts[j], X.stops[j]):
-                total += root(rows, X.rows[at]) * fabs(X.values[at])
-            design.drift_norm[j] = total
-        else:  # a norm is at most the root of the length times the maximum
-            design.drift_norm[j] = sqrt(rows.square[j] * (X.n if by_maximum else 1))
+        if is_explicit(design, j) or not by_maximum:
+            # A norm is at most the root of the length times the maximum.
+            design.drift_norm[j] = sqrt(design.weighting.square[j]
+                                        * (design.sparse.n if by_maximum else 1))
     design.sparse.has_explicit = has_explicit
 
 
@@ -210,8 +209,7 @@ cdef inline double sparse_dot(Residual* r, int j) noexcept nogil:
             total += weight(rows, i) * next_centred(design, j, i, &at) * (r.values[i] + r.scalar)
         return total
     if X.stops[j] - at < X.n:
-        total = simd.sparse_dot(X.values + at, X.rows + at, X.stops[j] - at, rows.all_weights,
-                                r.values)
+        total = simd.sparse_dot(X, j, rows.all_weights, r.values)
     elif rows.all_weights:  # a full column is a dense one
         total = simd.scaled_dot(X.values + at, rows.all_weights, r.values, X.n)
     else:
@@ -274,6 +272,7 @@ cdef int sparse_subtract(Residual* r, const int* columns, Py_ssize_t m,
                   const double* steps) except -1 nogil:
     cdef Py_ssize_t c
     for c in range(m):
+        fetch_column(&r.design.sparse, columns, c, m)
         sparse_step(r, columns[c], steps[c])
     return spend(r.host, m * r.column_cost)
 
@@ -293,7 +292,7 @@ cdef int sparse_cross(Residual* r, const int* columns, Py_ssize_t k, Py_ssize_t 
 
 cdef double sparse_square(Residual* r) noexcept nogil:
     cdef double total
-    simd.shifted_sums(r.values, r.values, -r.scalar, r.weighting.all_roots, r.weighting.root,
+    simd.shifted_sums(r.values, r.values, 0, -r.scalar, r.weighting.all_roots, r.weighting.root,
                       r.size, &total)
     return total
 

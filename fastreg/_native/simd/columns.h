@@ -279,30 +279,37 @@ KERNEL void cross(const double **columns, const double **left, ptrdiff_t k, ptrd
         }
 }
 
+/* The roots of `count` rows from the i-th, which are all `root` if they are NULL; then zeros. */
+INLINE vec some_roots(const double *roots, double root, ptrdiff_t i, ptrdiff_t count)
+{
+    static const double ones[16] = {1, 1, 1, 1, 1, 1, 1, 1};
+    return roots ? load_some(roots + i, count) : mul(splat(root), load(ones + 8 - count));
+}
+
 /* With s = roots ** 2, or root ** 2 if roots is NULL:
  * squares = s @ (x - origin) ** 2; return s @ (x - origin).
- * This is the first look at the caller's data, so the `next` column is fetched meanwhile. */
-KERNEL double shifted_sums(const double *x, const double *next, double origin, const double *roots,
-                           double root, ptrdiff_t n, double *squares)
+ * This is the first look at the caller's data, so n >> halvings values from `next` are fetched. */
+KERNEL double shifted_sums(const double *x, const double *next, int halvings, double origin,
+                           const double *roots, double root, ptrdiff_t n, double *squares)
 {
     vec firsts[2] = {splat(0), splat(0)}, seconds[2] = {splat(0), splat(0)};
     ptrdiff_t i = 0;
     for (; i + 2 * WIDTH <= n; i += 2 * WIDTH)
         for (int s = 0; s < 2; s++) {
-            PREFETCH(next + i + s * WIDTH);
+            PREFETCH(next + ((i + s * WIDTH) >> halvings));
             vec weight = roots ? load(roots + i + s * WIDTH) : splat(root);
             vec value = mul(sub(load(x + i + s * WIDTH), splat(origin)), weight);
             firsts[s] = mul_add(value, weight, firsts[s]);
             seconds[s] = mul_add(value, value, seconds[s]);
         }
-    double first = total(add(firsts[0], firsts[1])), second = total(add(seconds[0], seconds[1]));
-    for (; i < n; i++) {
-        double weight = roots ? roots[i] : root, value = (x[i] - origin) * weight;
-        first += value * weight;
-        second += value * value;
+    for (; i < n; i += WIDTH) {
+        vec weight = some_roots(roots, root, i, MIN(n - i, WIDTH));
+        vec value = mul(sub(load_some(x + i, MIN(n - i, WIDTH)), splat(origin)), weight);
+        firsts[0] = mul_add(value, weight, firsts[0]);
+        seconds[0] = mul_add(value, value, seconds[0]);
     }
-    *squares = second;
-    return first;
+    *squares = total(add(seconds[0], seconds[1]));
+    return total(add(firsts[0], firsts[1]));
 }
 
 /* out = ((x - origin) - offset) * roots, or * root if roots is NULL */

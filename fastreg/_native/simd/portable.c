@@ -74,6 +74,14 @@ typedef struct { vec low, high; } quad;
 
 INLINE quad splat_quad(double x) { return (quad){splat(x), splat(x)}; }
 INLINE quad load_quad(const double *from) { return (quad){load(from), load(from + 2)}; }
+INLINE quad add_quad(quad a, quad b) { return (quad){add(a.low, b.low), add(a.high, b.high)}; }
+INLINE quad mask_quad(quad a, const int64_t masks[4])
+{
+    pun halves[2] = {{a.low}, {a.high}};
+    for (int i = 0; i < 4; i++)
+        halves[i / 2].bits[i % 2] &= (uint64_t)masks[i];
+    return (quad){halves[0].values, halves[1].values};
+}
 INLINE quad mul_quad(quad a, quad b) { return (quad){mul(a.low, b.low), mul(a.high, b.high)}; }
 INLINE quad mul_add_quad(quad a, quad b, quad c)
 {

@@ -5,28 +5,35 @@
 
 enum { CODE_VECTORS = CODE_ALIGNMENT / WIDTH };
 
-/* square = x @ x; return abs(x).max(). n is a multiple of CODE_ALIGNMENT.
- * n / 2 values from `next` are fetched meanwhile. */
-KERNEL double extent(const double *x, const double *next, ptrdiff_t n, double *square)
+/* `centre`, with square = out @ out; return abs(out).max().
+ * n / 4 values from `next` are fetched meanwhile. */
+KERNEL double centre_and_measure(const double *x, const double *next, double origin, double offset,
+                                 const double *roots, double root, ptrdiff_t n, double *out,
+                                 double *square)
 {
-    vec most[CODE_VECTORS], squares[CODE_VECTORS];
-    for (int s = 0; s < CODE_VECTORS; s++)
-        most[s] = squares[s] = splat(0);
-    for (ptrdiff_t i = 0; i < n; i += CODE_ALIGNMENT) {
-        PREFETCH(next + i / 2);
-        for (int s = 0; s < CODE_VECTORS; s++) {
-            vec value = load(x + i + s * WIDTH);
-            most[s] = max_abs(most[s], value);
-            squares[s] = mul_add(value, value, squares[s]);
+    vec most[2] = {splat(0), splat(0)}, squares[2] = {splat(0), splat(0)};
+    ptrdiff_t i = 0;
+    for (; i + 2 * WIDTH <= n; i += 2 * WIDTH) {
+        PREFETCH(next + i / 4);
+        for (int s = 0; s < 2; s++) {
+            vec value = sub(sub(load(x + i + s * WIDTH), splat(origin)), splat(offset));
+            value = mul(value, roots ? load(roots + i + s * WIDTH) : splat(root));
+            store(out + i + s * WIDTH, value);
+            most[s] = max_abs(most[s], value), squares[s] = mul_add(value, value, squares[s]);
         }
     }
-    for (int s = 1; s < CODE_VECTORS; s++)
-        most[0] = larger(most[0], most[s]), squares[0] = add(squares[0], squares[s]);
-    *square = total(squares[0]);
-    return largest(most[0]);
+    for (; i < n; i += WIDTH) {
+        vec value = sub(sub(load_some(x + i, MIN(n - i, WIDTH)), splat(origin)), splat(offset));
+        value = mul(value, some_roots(roots, root, i, MIN(n - i, WIDTH)));
+        store(out + i, value);
+        most[0] = max_abs(most[0], value), squares[0] = mul_add(value, value, squares[0]);
+    }
+    *square = total(add(squares[0], squares[1]));
+    return largest(larger(most[0], most[1]));
 }
 
-/* codes = round(scale * x); return norm(scale * x - codes) ** 2. n and `next` are as above. */
+/* codes = round(scale * x); return norm(scale * x - codes) ** 2. n is a multiple of CODE_ALIGNMENT.
+ * n / 2 values from `next` are fetched meanwhile. */
 KERNEL double quantise(const double *x, const double *next, double scale, ptrdiff_t n,
                        int8_t *codes)
 {

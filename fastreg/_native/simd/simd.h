@@ -12,8 +12,11 @@
 #ifdef __GNUC__
 /* Into the second-level cache, which can have more requests under way than the first. */
 #define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+/* GCC drops a call that only prefetches, unless it is inlined first. */
+#define FETCHER static inline __attribute__((always_inline)) void
 #else
 #define PREFETCH(address) ((void)0)
+#define FETCHER static inline void
 #endif
 
 /* Quantised columns are padded with zeros to a multiple of this many entries. */
@@ -63,6 +66,18 @@ typedef struct { /* CSC */
     ptrdiff_t n, entries;
     int has_explicit; /* some column is centred explicitly */
 } Compressed;
+
+/* While the c-th of m listed columns is worked on, fetch the start of a later one. */
+FETCHER fetch_column(const Compressed *X, const int *columns, ptrdiff_t c, ptrdiff_t m)
+{
+    const ptrdiff_t ahead = 12;
+    PREFETCH(X->starts + columns[c + 2 * ahead < m ? c + 2 * ahead : m - 1]);
+    const int64_t at = X->starts[columns[c + ahead < m ? c + ahead : m - 1]];
+    for (int line = 0; line < 3; line++)
+        PREFETCH(X->values + at + 8 * line);
+    for (int line = 0; line < 2; line++)
+        PREFETCH(X->rows + at + 16 * line);
+}
 
 /* Sparse columns in single precision have their entries in fours: the values, then the rows. */
 static inline ptrdiff_t four_size(int is_narrow) { return is_narrow ? 24 : 32; }
@@ -177,14 +192,14 @@ typedef struct {
                      double *v);
     void (*cross)(const double **columns, const double **left, ptrdiff_t k, ptrdiff_t m,
                   ptrdiff_t n, double **rows);
-    double (*shifted_sums)(const double *x, const double *next, double origin, const double *roots,
-                           double root, ptrdiff_t n, double *squares);
+    double (*shifted_sums)(const double *x, const double *next, int halvings, double origin,
+                           const double *roots, double root, ptrdiff_t n, double *squares);
     void (*centre)(const double *x, double origin, double offset, const double *roots, double root,
                    ptrdiff_t n, double *out);
     void (*centre_row)(const char *row, int is_float32, const double *centre, const double *rest,
                        const char *next, ptrdiff_t p, double *out);
-    double (*sparse_dot)(const double *values, const int *rows, ptrdiff_t count,
-                         const double *weights, const double *v);
+    double (*sparse_dot)(const Compressed *X, int j, const double *weights, const double *v);
+    void (*sparse_sums)(const Compressed *X, int j, const double *roots, double root, double *out);
     void (*sparse_dots)(const Compressed *matrix, const int *columns, ptrdiff_t m,
                         const double *weights, const double *v, double *out);
     void (*sparse_subtract)(const double *values, const int *rows, ptrdiff_t count, double step,
@@ -203,7 +218,9 @@ typedef struct {
                          double l2_level, int steps, int least, double *w);
     double (*settle)(Settling *q, const double *xy, double y_square);
     double (*slide)(const Slide *given);
-    double (*extent)(const double *x, const double *next, ptrdiff_t n, double *square);
+    double (*centre_and_measure)(const double *x, const double *next, double origin, double offset,
+                                 const double *roots, double root, ptrdiff_t n, double *out,
+                                 double *square);
     double (*quantise)(const double *x, const double *next, double scale, ptrdiff_t n,
                        int8_t *codes);
     void (*round_words)(const double *x, double scale, ptrdiff_t n, int16_t *v);

@@ -1,49 +1,66 @@
 /* Kernels on sparse columns, whose rows differ. Gather instructions are slower than these.
  *
  * Columns are short, so a loop for the last entries would be mispredicted at great cost. Instead
- * the last four overlap those before them, and the repeats count as zeros.
+ * the last few overlap those before them, and the repeats count as zeros.
  */
+
+#define ENTRIES_AHEAD 256
 
 INLINE quad load_entries(const double *values, const int *rows, const double *scales)
 {
     return scales ? mul_quad(load_quad(values), gather_quad(scales, rows)) : load_quad(values);
 }
 
-/* Keep only the last `fresh` of the four. */
+/* Keep only the last `fresh` of the four, where -4 <= fresh <= 8. */
 INLINE quad drop_repeats(quad entries, ptrdiff_t fresh)
 {
-    static const double kept[8] = {0, 0, 0, 0, 1, 1, 1, 1};
-    return mul_quad(entries, load_quad(kept + fresh));
+    static const int64_t kept[16] = {0, 0, 0, 0, 0, 0, 0, 0, -1, -1, -1, -1, -1, -1, -1, -1};
+    return mask_quad(entries, kept + 4 + fresh);
 }
 
-INLINE double scattered_dot(const double *values, const int *rows, ptrdiff_t count,
-                            const double *weights, const double *v)
+INLINE double total_quad(quad a) { return (lane(a, 0) + lane(a, 2)) + (lane(a, 1) + lane(a, 3)); }
+
+INLINE void fetch_entries(const double *values, const int *rows, ptrdiff_t at)
 {
-    ptrdiff_t i = 0, last = count - 4;
-    if (count < 4) {
+    PREFETCH(values + at);
+    PREFETCH(rows + at);
+}
+
+INLINE quad scattered_products(const Compressed *X, int64_t at, const double *weights,
+                               const double *v)
+{
+    return mul_quad(load_entries(X->values + at, X->rows + at, weights),
+                    gather_quad(v, X->rows + at));
+}
+
+/* The last eight entries of a short column start in the columns before it. */
+INLINE double scattered_dot(const Compressed *X, int64_t at, int64_t stop, const double *weights,
+                            const double *v)
+{
+    if (stop < 8) {
         double sum = 0;
-        for (; i < count; i++)
-            sum += values[i] * (weights ? weights[rows[i]] : 1) * v[rows[i]];
+        for (; at < stop; at++)
+            sum += X->values[at] * (weights ? weights[X->rows[at]] : 1) * v[X->rows[at]];
         return sum;
     }
-    quad sums = splat_quad(0);
-    for (; i < last; i += 4)
-        sums = mul_add_quad(load_entries(values + i, rows + i, weights), gather_quad(v, rows + i),
-                            sums);
-    sums = mul_add_quad(drop_repeats(load_entries(values + last, rows + last, weights), count - i),
-                        gather_quad(v, rows + last), sums);
-    return (lane(sums, 0) + lane(sums, 2)) + (lane(sums, 1) + lane(sums, 3));
+    quad sums[2] = {splat_quad(0), splat_quad(0)};
+    for (; at + 8 < stop; at += 8) {
+        fetch_entries(X->values, X->rows, at + ENTRIES_AHEAD);
+        for (int s = 0; s < 2; s++)
+            sums[s] = add_quad(sums[s], scattered_products(X, at + 4 * s, weights, v));
+    }
+    for (int s = 0; s < 2; s++)
+        sums[s] = add_quad(sums[s], drop_repeats(scattered_products(X, stop - 8 + 4 * s, weights, v),
+                                                 stop - at - 4 + 4 * s));
+    return total_quad(add_quad(sums[0], sums[1]));
 }
 
-/* values @ (weights * v)[rows], or without weights if they are NULL */
-KERNEL double sparse_dot(const double *values, const int *rows, ptrdiff_t count,
-                         const double *weights, const double *v)
+/* X[:, j] @ (weights * v), or without weights if they are NULL */
+KERNEL double sparse_dot(const Compressed *X, int j, const double *weights, const double *v)
 {
-    return weights ? scattered_dot(values, rows, count, weights, v)
-                   : scattered_dot(values, rows, count, NULL, v);
+    return weights ? scattered_dot(X, X->starts[j], X->stops[j], weights, v)
+                   : scattered_dot(X, X->starts[j], X->stops[j], NULL, v);
 }
-
-#define COLUMNS_AHEAD 12
 
 /* `sparse_dot` for each of these columns, except that a full one gives 0 */
 KERNEL void sparse_dots(const Compressed *matrix, const int *columns, ptrdiff_t m,
@@ -51,18 +68,30 @@ KERNEL void sparse_dots(const Compressed *matrix, const int *columns, ptrdiff_t 
 {
     const Compressed X = *matrix;
     for (ptrdiff_t c = 0; c < m; c++) {
-        PREFETCH(X.starts + columns[MIN(c + 2 * COLUMNS_AHEAD, m - 1)]);
-        int64_t at = X.starts[columns[MIN(c + COLUMNS_AHEAD, m - 1)]];
-        PREFETCH(X.values + at);
-        PREFETCH(X.values + at + 8);
-        PREFETCH(X.rows + at);
-        PREFETCH(X.rows + at + 12);
-        at = X.starts[columns[c]];
-        int64_t count = X.stops[columns[c]] - at;
-        out[c] = count == X.n ? 0
-                 : weights    ? scattered_dot(X.values + at, X.rows + at, count, weights, v)
-                              : scattered_dot(X.values + at, X.rows + at, count, NULL, v);
+        fetch_column(&X, columns, c, m);
+        const int64_t at = X.starts[columns[c]], stop = X.stops[columns[c]];
+        out[c] = stop - at == X.n ? 0
+                 : weights        ? scattered_dot(&X, at, stop, weights, v)
+                                  : scattered_dot(&X, at, stop, NULL, v);
     }
+}
+
+/* With x = X[:, j] * roots, or * root if roots is NULL: out = x @ roots, x @ x, abs(x).sum() */
+KERNEL void sparse_sums(const Compressed *X, int j, const double *roots, double root, double *out)
+{
+    vec firsts = splat(0), seconds = splat(0), sizes = splat(0);
+    for (int64_t at = X->starts[j], stop = X->stops[j]; at < stop; at += WIDTH) {
+        const ptrdiff_t count = MIN(stop - at, WIDTH);
+        double gathered[WIDTH];
+        PREFETCH(X->values + at + 2 * ENTRIES_AHEAD);
+        for (int i = 0; i < (roots ? WIDTH : 0); i++)
+            gathered[i] = roots[X->rows[at + MIN(i, count - 1)]];
+        vec weight = roots ? load(gathered) : splat(root);
+        vec value = mul(load_some(X->values + at, count), weight);
+        firsts = mul_add(value, weight, firsts), seconds = mul_add(value, value, seconds);
+        sizes = add(sizes, max_abs(splat(0), value));
+    }
+    total4((vec[4]){firsts, seconds, sizes, sizes}, out);
 }
 
 INLINE void subtract_entries(quad entries, double step, const int at[4], double *v)
@@ -81,8 +110,10 @@ INLINE void scattered_subtract(const double *values, const int *rows, ptrdiff_t 
             v[rows[i]] -= step * (scales ? scales[rows[i]] : 1) * values[i];
         return;
     }
-    for (; i < last; i += 4)
+    for (; i < last; i += 4) {
+        fetch_entries(values, rows, i + ENTRIES_AHEAD);
         subtract_entries(load_entries(values + i, rows + i, scales), step, rows + i, v);
+    }
     subtract_entries(drop_repeats(load_entries(values + last, rows + last, scales), count - i),
                      step, rows + last, v);
 }

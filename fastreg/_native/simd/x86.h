@@ -24,6 +24,11 @@ typedef __m256d quad;
 
 INLINE quad splat_quad(double x) { return _mm256_set1_pd(x); }
 INLINE quad load_quad(const double *from) { return _mm256_loadu_pd(from); }
+INLINE quad add_quad(quad a, quad b) { return _mm256_add_pd(a, b); }
+INLINE quad mask_quad(quad a, const int64_t masks[4])
+{
+    return _mm256_and_pd(a, _mm256_castsi256_pd(_mm256_loadu_si256((const __m256i *)masks)));
+}
 INLINE quad mul_quad(quad a, quad b) { return _mm256_mul_pd(a, b); }
 INLINE quad mul_add_quad(quad a, quad b, quad c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE quad gather_quad(const double *v, const int at[4])
