@@ -25,6 +25,8 @@ cdef extern from * nogil:
 
 cdef enum:
     LINE = 64
+    LEAST_KEPT = 256 << 10
+    MOST_KEPT = 31 << 20  # glibc learns nothing from a block of 32 MB
 
 
 cdef void* allocate(Pool* pool, size_t size) except NULL nogil:
@@ -80,10 +82,14 @@ cdef int grow(Pool* pool, void* pointer, size_t size) except -1 nogil:
 
 cdef void release(Pool* pool) noexcept nogil:
     cdef void* start
+    cdef size_t total = 0
     while pool.first:
-        start = pool.first.start
+        start, total = pool.first.start, total + pool.first.size
         leave_pool(pool.first)
         PyMem_RawFree(start)
+    # glibc keeps freed pages for the next fit only up to twice the largest block that it has freed.
+    if total >= LEAST_KEPT:
+        PyMem_RawFree(PyMem_RawMalloc(min(total, <size_t> MOST_KEPT)))
 
 
 cdef inline void leave_pool(const Allocation* block) noexcept nogil:
