@@ -126,19 +126,21 @@ cdef Stack* sort_by_vector(Residual* r, const int* columns, Py_ssize_t m) except
     cdef Stack* stack = <Stack*> r.state
     cdef Py_ssize_t* starts = stack.starts
     cdef int K = stack.K
-    cdef Py_ssize_t c, at
+    cdef double inverse = 1.0 / K
+    cdef Py_ssize_t c, at, j, k
     reserve(r.pool, &stack.columns, m * sizeof(int))
     reserve(r.pool, &stack.places, m * sizeof(int))
     reserve(r.pool, &stack.numbers, m * sizeof(double))
     memset(starts, 0, (K + 2) * sizeof(Py_ssize_t))
     for c in range(m):
-        starts[columns[c] % K + 2] += 1
+        starts[columns[c] - K * quotient(columns[c], inverse) + 2] += 1
     for c in range(K):
         starts[c + 2] += starts[c + 1]
     for c in range(m):
-        at = starts[columns[c] % K + 1]
-        starts[columns[c] % K + 1] += 1
-        stack.columns[at], stack.places[at] = columns[c] // K, c
+        j = quotient(columns[c], inverse)
+        k = columns[c] - K * j
+        at, starts[k + 1] = starts[k + 1], starts[k + 1] + 1
+        stack.columns[at], stack.places[at] = j, c
     return stack
 
 

@@ -16,11 +16,6 @@ cdef inline double strong_level(double level, double next_level, double steps) n
     return level - steps * (level - max(next_level, LONGEST_STEP * level))
 
 
-cdef inline double as_bound(double correlation) noexcept nogil:
-    """A model's residual can overflow where a fit runs off."""
-    return fabs(correlation) if correlation == correlation else INFINITY
-
-
 cdef void adapt_lookahead(Solver* s, bint was_surprised) noexcept nogil:
     """Look further after a violator turned up outside, and less far while many columns idle."""
     cdef bint many_idle = s.size > 2 * s.certificate.support + SPARE_COLUMNS
@@ -64,23 +59,16 @@ cdef int list_suspects(Solver* s, double level, Entries* suspects) except -1 nog
     """List the columns that may pass `level`, with their scores."""
     cdef Residual* r = s.screening
     cdef double kept, distance = r.ops.drift(r, &kept)
-    cdef int* columns = suspects.columns
-    cdef double* scores = suspects.values
-    cdef Py_ssize_t i, crossed
     age(r)
     if not (distance >= 0 and 0 < fabs(kept) < INFINITY):  # a bound of NaN would never be looked at
         kept, distance = 1, INFINITY
     # In the working set the bound is -inf, and a column left out has l1 = inf: neither crosses.
-    crossed = s.penalty.grow_bounds(s, fabs(kept), distance if is_on(SKIPPING) else INFINITY, level,
-                                    columns)
+    suspects.count = s.penalty.grow_bounds(s, fabs(kept), distance if is_on(SKIPPING) else INFINITY,
+                                           level, suspects.columns)
     spend(s.host, s.design.p + r.size)
-    tally(s.host, COLUMNS_BOUNDED, crossed)
-    r.ops.bounds(r, columns, crossed, scores)
-    for i in range(crossed):
-        s.screen.bound[columns[i]] = as_bound(scores[i])
-    s.penalty.pool_scores(s, columns, scores, crossed)
-    for i in range(crossed):
-        push(suspects, columns[i], scores[i], scores[i] > level * s.screen.unit[columns[i]])
+    tally(s.host, COLUMNS_BOUNDED, suspects.count)
+    r.ops.bounds(r, suspects.columns, suspects.count, suspects.values)
+    suspects.count = s.penalty.renew_bounds(s, suspects[0], level)
     return 0
 
 

@@ -303,12 +303,10 @@ cdef inline bint has_outgrown_rows(const Solver* s, double alphas_left) noexcept
     return is_growing and SUPPORT_COST * k * alphas_left > p * p
 
 
-cdef Py_ssize_t count_violators(const Solver* s, double alpha) noexcept nogil:
+cdef Py_ssize_t count_violators(Solver* s, double alpha) noexcept nogil:
     """At most; and all of the working set counts."""
-    cdef Py_ssize_t j, count = s.size
-    for j in range(s.design.p):
-        count += s.screen.bound[j] > alpha * s.options.l1_ratio * s.l1[j]
-    return count
+    return s.size + s.penalty.grow_bounds(s, 1, 0, alpha * s.options.l1_ratio,
+                                          no_entries(s).columns)
 
 
 cdef bint has_too_many_features(const Solver* s) noexcept nogil:

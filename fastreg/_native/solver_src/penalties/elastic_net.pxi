@@ -59,9 +59,29 @@ cdef Py_ssize_t grow_each_bound(Solver* s, double kept, double distance, double 
                             s.l1 if s.screen.has_scales else NULL, level, s.design.p, crossed)
 
 
+cdef inline double as_bound(double correlation) noexcept nogil:
+    """A model's residual can overflow where a fit runs off."""
+    return fabs(correlation) if correlation == correlation else INFINITY
+
+
+cdef Py_ssize_t renew_each_bound(Solver* s, Entries listed, double level) noexcept nogil:
+    cdef Entries kept = Entries(columns=listed.columns, values=listed.values, count=0)
+    cdef const double* unit = s.screen.unit if s.screen.has_scales or s.groups else NULL
+    cdef Py_ssize_t i
+    for i in range(listed.count):
+        s.screen.bound[listed.columns[i]] = as_bound(listed.values[i])
+    s.penalty.pool_scores(s, listed.columns, listed.values, listed.count)
+    for i in range(listed.count):
+        # Within one array, loads would wait for the stores of a `push` without this branch.
+        if listed.values[i] > level * (unit[listed.columns[i]] if unit else 1):
+            push(&kept, listed.columns[i], listed.values[i], True)
+    return kept.count
+
+
 cdef Penalty elastic_net = Penalty(
     is_separable=True, value=elastic_net_value, summarise=summarise_coordinates,
-    pool_scores=keep_scores, describe=NULL, rise=NULL, grow_bounds=grow_each_bound)
+    pool_scores=keep_scores, describe=NULL, rise=NULL, grow_bounds=grow_each_bound,
+    renew_bounds=renew_each_bound)
 
 
 cdef inline const Penalty* penalty_now(const Solver* s) noexcept nogil:

@@ -4,12 +4,20 @@ In the variables u = l1 * w, a group's penalty is l1_level·‖u‖ + ridge·‖
 each column of an unpenalised group, is the elastic net's own case.
 """
 
+cdef double POOLED = -1  # stands for a column's bound, once its group's has taken that in
+
 
 cdef struct Groups:
     Py_ssize_t count, largest
     int* stops  # by group: the column after its last
     double* inverse_l1  # by column; 0 for one that is unpenalised or cannot move
     double* l1_shares  # by group, under the sparse-group lasso
+    # For the screen, by group: its first column that can enter, or -1, and the norms in u of its
+    # columns' bounds and of their drift norms.
+    int* leaders
+    double* bounds
+    double* drift_norms
+    int* crossed
     Coordinate* summary
     double* summary_correlation
 
@@ -30,13 +38,22 @@ cdef int open_groups(Solver* s) except -1 nogil:
     cdef Py_ssize_t j, run = 0, n_terms = 0, p = s.design.p
     s.groups, s.penalty, g.count = g, &group_lasso, term_of(s, p - 1) + 1
     s.screen.unit, g.inverse_l1 = doubles(s.pool, p), doubles(s.pool, p)
-    g.stops = integers(s.pool, g.count)
+    g.stops, g.crossed = integers(s.pool, g.count), integers(s.pool, g.count + 8)
+    g.leaders = <int*> memset(integers(s.pool, g.count), -1, g.count * sizeof(int))
+    g.bounds, g.drift_norms = zeros(s.pool, g.count), zeros(s.pool, g.count)
     for j in range(p):
         g.stops[term_of(s, j)] = j + 1
         run = run + 1 if j and term_of(s, j) == term_of(s, j - 1) else 1
         g.largest, n_terms = max(g.largest, run), n_terms + (run == 1 or not s.l1[j])
         s.screen.unit[j] = 1 if shares_term(s, j) and s.l1[j] < INFINITY else s.l1[j]
         g.inverse_l1[j] = 1 / s.l1[j] if s.l1[j] and can_move(s, j) else 0
+    for j in range(p - 1, -1, -1):
+        if g.inverse_l1[j]:
+            g.leaders[term_of(s, j)] = j
+            g.drift_norms[term_of(s, j)] += (s.design.drift_norm[j] * g.inverse_l1[j]) ** 2
+    for j in range(g.count):
+        g.drift_norms[j] = sqrt(g.drift_norms[j])
+        g.bounds[j] = -INFINITY
     g.summary = <Coordinate*> allocate(s.pool, n_terms * sizeof(Coordinate))
     g.summary_correlation = doubles(s.pool, n_terms)
     return 0
@@ -69,56 +86,70 @@ cdef inline Block block_at(const Solver* s, Py_ssize_t start) noexcept nogil:
     return block
 
 
-cdef inline double positive_square(const double* x, Py_ssize_t n) noexcept nogil:
-    """The sum of squares of values that are at least 0, where -inf and NaN count as 0."""
-    cdef double square = simd.dot(x, x, n) if n >= 8 and x[0] >= 0 else INFINITY
+cdef inline double norm_in_u(const Solver* s, const int* columns, const double* scores,
+                             Py_ssize_t count) noexcept nogil:
+    """Of the scores of some of a group's columns."""
+    cdef const double* inverse = s.groups.inverse_l1
+    cdef double square = 0
     cdef Py_ssize_t i
-    if square < INFINITY:
-        return square
-    square = 0
-    for i in range(n):
-        square += x[i] * x[i] if x[i] > 0 else 0
-    return square
+    for i in range(count):
+        square += (scores[i] * inverse[columns[i]]) ** 2
+    return as_bound(sqrt(square))
 
 
 cdef void pool_groups(const Solver* s, const int* columns, double* scores,
                       Py_ssize_t count) noexcept nogil:
-    cdef const double* inverse = s.groups.inverse_l1
     cdef Py_ssize_t i, stop, start = 0
-    cdef double square
+    cdef double norm
     while start < count:
         stop = run_end(s, columns, start, count)
         if shares_term(s, columns[start]):
-            if stop - start >= 8 and columns[stop - 1] - columns[start] == stop - 1 - start:
-                multiply_each(scores + start, inverse + columns[start], stop - start,
-                              scores + start)
-            else:
-                for i in range(start, stop):
-                    scores[i] *= inverse[columns[i]]
-            square = sqrt(positive_square(scores + start, stop - start))
+            norm = norm_in_u(s, columns + start, scores + start, stop - start)
             for i in range(start, stop):
-                scores[i] = square
+                scores[i] = norm
         start = stop
 
 
 cdef Py_ssize_t grow_group_bounds(Solver* s, double kept, double distance, double level,
                                   int* crossed) noexcept nogil:
     """A norm of bounds is a bound on the norm, so a group is skipped as safely as a column."""
-    cdef const int* labels = s.options.groups
-    cdef const double* inverse = s.groups.inverse_l1
-    cdef Py_ssize_t i, stop, start = 0, count = 0, p = s.design.p
-    cdef double square
-    simd.grow_bounds(s.screen.bound, kept, s.design.drift_norm, distance, NULL, INFINITY, p,
-                     crossed)
-    multiply_each(s.screen.bound, inverse, p, s.screen.scores)
-    while start < p:
-        stop = s.groups.stops[labels[start]]
-        square = positive_square(s.screen.scores + start, stop - start)
-        if square > level * level or square and level <= 0:
-            for i in range(start, stop):
-                crossed[count], count = i, count + (inverse[i] != 0)
-        start = stop
+    cdef Groups* g = s.groups
+    cdef Py_ssize_t t, j, count = 0
+    for t in range(g.count):
+        if g.leaders[t] >= 0 and s.screen.bound[g.leaders[t]] != POOLED:
+            pool_bounds(s, t)
+    for t in range(simd.grow_bounds(g.bounds, kept, g.drift_norms, distance, NULL, level, g.count,
+                                    g.crossed)):
+        for j in range(g.leaders[g.crossed[t]], g.stops[g.crossed[t]]):
+            crossed[count], count = j, count + (g.inverse_l1[j] != 0)
     return count
+
+
+cdef void pool_bounds(Solver* s, Py_ssize_t group) noexcept nogil:
+    """Take in the bounds that the screen has written for a group's columns since the last look."""
+    cdef Groups* g = s.groups
+    cdef Py_ssize_t j, leader = g.leaders[group]
+    cdef double square = 0
+    if s.screen.bound[leader] == -INFINITY:
+        g.bounds[group] = -INFINITY
+        return
+    for j in range(leader, g.stops[group]):
+        square += (s.screen.bound[j] * g.inverse_l1[j]) ** 2 if g.inverse_l1[j] else 0
+    g.bounds[group], s.screen.bound[leader] = sqrt(square), POOLED
+
+
+cdef Py_ssize_t renew_group_bounds(Solver* s, Entries listed, double level) noexcept nogil:
+    cdef Entries kept = Entries(columns=listed.columns, values=listed.values, count=0)
+    cdef Py_ssize_t i, stop, start = 0
+    cdef double norm
+    while start < listed.count:
+        stop = run_end(s, listed.columns, start, listed.count)
+        norm = norm_in_u(s, listed.columns + start, listed.values + start, stop - start)
+        s.groups.bounds[term_of(s, listed.columns[start])] = norm
+        for i in range(start, stop if norm > level else start):
+            push(&kept, listed.columns[i], norm * s.screen.unit[listed.columns[i]], True)
+        start = stop
+    return kept.count
 
 
 cdef double group_value(const Solver* s) noexcept nogil:
@@ -192,4 +223,4 @@ cdef inline double group_prox(double* b, const double* curvatures, Py_ssize_t si
 
 cdef Penalty group_lasso = Penalty(
     is_separable=False, value=group_value, summarise=summarise_groups, pool_scores=pool_groups,
-    describe=NULL, rise=NULL, grow_bounds=grow_group_bounds)
+    describe=NULL, rise=NULL, grow_bounds=grow_group_bounds, renew_bounds=renew_group_bounds)

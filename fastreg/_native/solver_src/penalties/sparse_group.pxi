@@ -9,7 +9,8 @@ cdef int open_sparse_group(Solver* s) except -1 nogil:
     cdef Py_ssize_t j, p = s.design.p
     cdef double* shares = zeros(s.pool, s.groups.count)
     table.describe, table.pool_scores = describe_sparse_group, pool_sparse_groups
-    table.grow_bounds, s.groups.l1_shares = grow_sparse_group_bounds, shares
+    table.grow_bounds, table.renew_bounds = grow_sparse_group_bounds, renew_each_bound
+    s.groups.l1_shares = shares
     for j in range(p):
         shares[term_of(s, j)] += 1
     for j in range(s.groups.count):

@@ -152,6 +152,8 @@ cdef struct Penalty:
     # Grow the screen's bounds, and list the columns of the terms whose dual norm may pass a level.
     Py_ssize_t (*grow_bounds)(Solver* s, double kept, double distance, double level,
                               int* crossed) noexcept nogil
+    # Note those columns' new bounds. Keep listed, with their scores, the ones that still may.
+    Py_ssize_t (*renew_bounds)(Solver* s, Entries listed, double level) noexcept nogil
     # NULL where the penalty has methods of its own. Give a term its kink, slope and bend; and,
     # unless q is linear, return q(norm + growth) - q(norm).
     void (*describe)(const Solver* s, Term* term) noexcept nogil
