@@ -100,6 +100,8 @@ cdef enum:
 # Shuffled sweeps with momentum
 cdef double MOMENTUM_SPEEDUP = 2  # of such a sweep over a plain one
 cdef double ROUGH_GAIN = 1e-2  # of the first sweep's, at which a rough round stops
+cdef double COLD_GAIN = 1e-2  # the same, that a round of a cold fit must reach,
+cdef double ROUGH_COLD_GAIN = 0.1  # even a rough one
 cdef double IDLE_MARGIN = 0.05  # of its kink's width, by which a zero must fall short of entering
 cdef double IDLE_REVIEW = 1e-2  # idle zeros are swept again when the gain has fallen to this share
 cdef double LANE_COST = 2  # of a sweep for eight alphas, over that for one
@@ -108,6 +110,7 @@ cdef double WIDEST_LANES = 0.3  # the least alpha of those eight, over the prese
 cdef double LANE_LEVEL = 0.4  # of the least alpha: columns that score more join their working set
 cdef double TRUSTED_LANES = 1e3  # times the threshold: a model whose first sweep gains less is kept
 cdef enum:
+    LEAST_SHUFFLED = 1000  # columns that a cold fit may admit at once
     CHECKED_SWEEPS = 10  # a longer round is followed by a look at the other columns
     MOST_MOMENTUM_FAILURES = 3
     MOST_LANE_SWEEPS = 1000
@@ -115,7 +118,7 @@ cdef enum:
 # Stages on the way to a far alpha
 cdef double FIRST_STAGE = 0.3  # of alpha_max
 cdef double STAGE = 0.72  # of the one before; just above LEAP
-cdef double SPARSE_STAGE = 0.25
+cdef double SPARSE_STAGE = 0.1
 cdef double STAGE_GAP = 1e-2  # of the objective
 cdef double LEAST_STAGED_RATIO = 0.01  # l1_ratio
 cdef double STAGED_WIDTH = 1.25  # columns for each row

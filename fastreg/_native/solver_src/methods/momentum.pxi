@@ -187,6 +187,8 @@ cdef Py_ssize_t sweep_until(Solver* s, double threshold, double share,
     cdef double review = IDLE_REVIEW * m.first
     if not s.hessian.is_constant:  # a model is no better than its step is short
         share = max(share, min(MOST_FORCING, sqrt(m.first / s.certificate.objective)))
+    if s.effort.is_cold and m.lanes == 1 and not s.effort.is_stage:  # a round costs several sweeps
+        threshold = min(threshold, (ROUGH_COLD_GAIN if s.effort.is_rough else COLD_GAIN) * m.first)
     threshold = max(threshold, max(share, SINGLE_FLOOR) * m.first)
     while sweeps < most and (threshold < m.decrease < INFINITY or not was_whole):
         if m.decrease < max(review, threshold):

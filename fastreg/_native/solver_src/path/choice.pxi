@@ -112,6 +112,8 @@ cdef int minimise_quadratic(Solver* s, Round* round) except -1 nogil:
     cdef bint weighs = s.model != NULL and method == &coordinate_descent
     if counts_sweeps:
         round.budget = max(least_cost(s, True, &other) - s.choice.sweeps_now, LEAST_SWEEPS)
+    if method == &momentum:  # along a nearly flat direction its gains hardly fall
+        round.budget = min(round.budget, max(MOST_SWEEPS, s.choice.sweeps_now / 2))
     method.take_round(s, round)
     if counts_sweeps:
         s.choice.sweeps_now += s.n_iter - before + 1 + MODEL_SWEEPS * weighs

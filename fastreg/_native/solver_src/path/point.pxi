@@ -74,6 +74,8 @@ cdef inline Py_ssize_t max_admitted(const Solver* s) noexcept nogil:
     cdef bint is_full = 4 * (s.certificate.support + s.certificate.entering) > 3 * s.size
     if is_full and may_sketch(s):
         return s.design.p  # idle columns cost less there than further rounds
+    if s.effort.is_cold and momentum.applies(s):  # which passes over idle columns
+        return max(s.size * FULL_GROWTH, LEAST_SHUFFLED)
     return max(s.size * (FULL_GROWTH if is_full else 1), LEAST_ADMITTED)
 
 
