@@ -119,6 +119,7 @@ cdef enum:
 cdef double FIRST_STAGE = 0.3  # of alpha_max
 cdef double STAGE = 0.72  # of the one before; just above LEAP
 cdef double SPARSE_STAGE = 0.1
+cdef double FACTORED_ROWS = 500  # up to which sparse X takes the stages of dense X
 cdef double STAGE_GAP = 1e-2  # of the objective
 cdef double LEAST_STAGED_RATIO = 0.01  # l1_ratio
 cdef double STAGED_WIDTH = 1.25  # columns for each row

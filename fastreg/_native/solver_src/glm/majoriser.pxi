@@ -83,6 +83,8 @@ cdef Residual* begin_sweeps(Solver* s) except NULL nogil:
 
 cdef int end_sweeps(Solver* s) except -1 nogil:
     """Take the sweeps' steps in the model itself."""
+    if s.model.loss.ignores_common and s.penalty.is_separable and not (s.l2_level or s.has_bounds):
+        shift_to_medians(s)
     return subtract(s.residual, moves_since(s, s.model.swept_from))
 
 

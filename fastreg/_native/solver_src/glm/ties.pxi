@@ -65,3 +65,19 @@ cdef double tie_shift(Solver* s, const Coordinate* c, const double* w) noexcept 
     memcpy(s.model.v, w, K * sizeof(double))
     return (kth_largest(s.model.v, K, (K + 1) // 2)
             + kth_largest(s.model.v, K, K // 2 + 1)) / 2
+
+
+cdef void shift_to_medians(Solver* s) noexcept nogil:
+    """A lasso leaves one of a column's K coefficients at 0. Sweeps would only creep there."""
+    cdef Py_ssize_t i, k, K = s.design.n_vectors
+    cdef Coordinate* c
+    cdef double median
+    for i in range(s.size - K + 1):
+        c, k = s.coordinates + i, 0
+        if s.columns[i + K - 1] != s.columns[i] + K - 1 or s.columns[i] % K or not c.l1:
+            continue
+        while k < K and c[k].w:
+            s.model.v[k], k = c[k].w, k + 1
+        median = kth_largest(s.model.v, K, (K + 1) // 2) if k == K else 0
+        for k in range(K):
+            c[k].w -= median

@@ -258,14 +258,14 @@ cdef int approach(Solver* s, double alpha) except -1 nogil:
     """From far above, a wide fit's first steps would take in every column. Go by rough stages.
 
     Dense stages are close enough to be predicted, and keep their factor. Shuffled sweeps need
-    neither, so sparse ones are few.
+    neither, so sparse ones are few, unless the rows are so few that any factor is cheap.
     """
     cdef double N = s.design.weighting.count * s.design.n_vectors
     if not (s.options.l1_ratio > LEAST_STAGED_RATIO and s.design.p > STAGED_WIDTH * N
             and is_on(STAGES)):
         return 0
     cdef bint is_rough = is_sparse(s.design) and s.hessian.copies == 1 and not s.hessian.is_loose
-    is_rough &= s.penalty.is_separable
+    is_rough &= s.penalty.is_separable and N > FACTORED_ROWS
     cdef double stage = SPARSE_STAGE if is_rough else STAGE
     cdef double next_alpha = min(stage * s.alpha, FIRST_STAGE * s.walk.l1_top / s.options.l1_ratio)
     if not 0 < alpha < (LEAP if is_rough else LEAP / STAGE) * next_alpha < INFINITY:
