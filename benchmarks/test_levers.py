@@ -56,6 +56,7 @@ USES = {
     "indicators": ("ames",),
     "newton": ("wide", "gasoline", "ames", "group-powers"),
     "prediction": ("small", "wide", "wheat", "we8there"),
+    "settling": ("small",),
     "stale factor": ("wide-enet", "wheat"),
     "conjugate gradients": ("square", "multinomial-digits"),
     "momentum": ("we8there", "logistic-we8there", "text-lasso-0.01"),

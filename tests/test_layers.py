@@ -33,6 +33,7 @@ OWNERS = {
     "choice": ("path/choice",),
     "relaxation": ("path/relax",),
     "fused": ("path/fused",),
+    "tableau": ("path/tableau",),
     "walk": ("path/driver",),
     "room": ("state/vectors",),
 }

@@ -191,6 +191,23 @@ cdef extern from "simd/simd.h" nogil:
         double* values
         double* signs
 
+    enum: TABLEAU_SIDE
+
+    ctypedef struct Tableau:
+        double* xy
+        double* l1
+        double* l2
+        double* norm
+        double* w
+        double* up
+        double* down
+        double* is_out
+        double* rise
+        double* fall
+        Py_ssize_t p, width, k, steps, most_steps
+        double y_square, l1_level, l2_level, margin, loss, penalty, scale
+        double** gram
+
     ctypedef struct Slide:
         double* mean
         double* rest
@@ -267,6 +284,7 @@ cdef extern from "simd/simd.h" nogil:
         bint guess_support(const Guesser* g, const double* xy, double y_norm, double l1_level,
                            double l2_level, int steps, int least, double* w) nogil
         double settle(Settling* q, const double* xy, double y_square) nogil
+        double follow_tableau(Tableau* q) nogil
         double slide(const Slide* given) nogil
         double centre_and_measure(const double* x, const double* next, double origin,
                                   double offset, const double* roots, double root, Py_ssize_t n,

@@ -61,6 +61,7 @@ cdef double SLIDING_COLUMNS = 4  # for each row of a window: with more, its Gram
 cdef enum:
     SETTLED_COLUMNS = 512  # of a Gram matrix: no more are scanned whole at every step
     MOST_SETTLING_STEPS = 200
+    LEAST_TABLEAU_ALPHAS = 8  # on a coarser grid, columns had better enter several at a time
     GUESSED_COLUMNS = 16  # at least, for steps in single precision to guess a new support,
     MANY_ENTERING = 3  # and columns that would enter it
     GUESSING_STEPS = 20

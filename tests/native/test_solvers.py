@@ -187,8 +187,10 @@ def test_every_cpu_level_is_certified(level):
     one_hot = make_problem(1203, 70)
     one_hot.X[:, 9:] = one_hot.X[:, 9:] > 1
     cases.append((one_hot, "column-major"))
+    for size in range(1, 33):  # every width of the tableau
+        cases.append((make_problem(40, size, size, l1_ratio=(1, 0.5)[size % 2]), "dense"))
     calls = [
-        (LAYOUTS[storage](problem.X), problem.y, problem.options | {"alphas": 4, "eps": 0.01})
+        (LAYOUTS[storage](problem.X), problem.y, problem.options | {"alphas": 8, "eps": 0.01})
         for problem, storage in cases
     ]
     process = run_at_level(level, SOLVE_AT_LEVEL, pickle.dumps(calls))

@@ -151,6 +151,21 @@ typedef struct { /* the state of `settle`. Its arrays by column are padded with 
     double values[SMALL_SIDE], signs[SMALL_SIDE], work[2 * SMALL_SIDE];
 } Settling;
 
+#define TABLEAU_SIDE 32
+
+typedef double TableauRow[TABLEAU_SIDE];
+
+typedef struct { /* the state of `follow_tableau`. Rows have p entries, and zeros up to `width` */
+    TableauRow xy, l1, l2, norm, w;
+    TableauRow up, down;     /* as in Settling */
+    TableauRow is_out, pull; /* of the support, as 0 or 1; and in it l1, with the sign of w */
+    TableauRow rise, fall;   /* up and down; in the support, both are minus the sign of w */
+    ptrdiff_t p, width, k, steps, most_steps;
+    int is_eliminated, support[TABLEAU_SIDE + 1];
+    double y_square, l1_level, l2_level, margin, loss, penalty, scale;
+    _Alignas(64) TableauRow gram[TABLEAU_SIDE], rows[TABLEAU_SIDE + 2];
+} Tableau;
+
 typedef struct { /* the first six have p entries, one for y, and zeros up to `width` */
     double *mean, *rest, *square, *wear, *added, *removed, *gram, *xy;
     ptrdiff_t p, width;
@@ -217,6 +232,7 @@ typedef struct {
     int (*guess_support)(const Guesser *g, const double *xy, double y_norm, double l1_level,
                          double l2_level, int steps, int least, double *w);
     double (*settle)(Settling *q, const double *xy, double y_square);
+    double (*follow_tableau)(Tableau *q);
     double (*slide)(const Slide *given);
     double (*centre_and_measure)(const double *x, const double *next, double origin, double offset,
                                  const double *roots, double root, ptrdiff_t n, double *out,

@@ -14,6 +14,7 @@
 #include "sparse.h"
 #include "triangle.h"
 #include "settle.h"
+#include "tableau.h"
 #include "sliding.h"
 #include "support.h"
 #include "tiny.h"
@@ -57,6 +58,7 @@ const Kernels TABLE = {
     .solve_tiny = solve_tiny,
     .guess_support = guess_support,
     .settle = settle,
+    .follow_tableau = follow_tableau,
     .slide = slide,
     .centre_and_measure = centre_and_measure,
     .quantise = quantise,

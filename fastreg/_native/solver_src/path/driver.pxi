@@ -169,7 +169,8 @@ cdef int begin_path(Solver* s, Target* target, const double* alphas, Py_ssize_t 
                       else default_grid(s, l1_top))
     s.effort.is_lone = grid.length == 1
     forget_fused(s)
-    s.walk[0] = Walk(grid=grid, start=start, next=0, solved=0, l1_top=l1_top, step=0)
+    s.walk[0] = Walk(grid=grid, start=start, next=0, solved=0, l1_top=l1_top, step=0,
+                     by_tableau=False)
     return 0
 
 
@@ -204,6 +205,7 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
             fit_null(s, s.target)
             walk.solved = 0
         if not alpha:  # the Gram form cannot tell dependent columns from nearly dependent ones
+            catch_up(s)
             use_rows(s)
         elif s.design.defers_gram and not s.by_gram.ops and (
                 has_outgrown_rows(s, walk.grid.length - walk.next) if walk.grid.length > 1
@@ -213,7 +215,11 @@ cdef int advance_path(Solver* s, Output* out) except -1 nogil:
             s.alpha = walk.l1_top / s.options.l1_ratio
             if walk.start:
                 warm_start(s, walk.start, alpha)
-        if (walk.solved or not walk.start) and take_fused(s, &walk.grid, walk.next):
+            walk.by_tableau = (walk.grid.length >= LEAST_TABLEAU_ALPHAS and not walk.start
+                               and begin_tableau(s))
+        walk.by_tableau = walk.by_tableau and take_tableau(s, alpha)
+        if walk.by_tableau or ((walk.solved or not walk.start)
+                               and take_fused(s, &walk.grid, walk.next)):
             walk.solved, walk.step = walk.solved + 1, 0
         else:
             catch_up(s)

@@ -8,6 +8,7 @@ cdef struct Walk:
     Py_ssize_t next, solved
     double l1_top  # alpha_max * l1_ratio
     double step  # the last fall in alpha
+    bint by_tableau
 
 
 # Of the solver whose points are relaxed.

@@ -66,7 +66,7 @@ cdef inline double as_bound(double correlation) noexcept nogil:
 
 cdef Py_ssize_t renew_each_bound(Solver* s, Entries listed, double level) noexcept nogil:
     cdef Entries kept = Entries(columns=listed.columns, values=listed.values, count=0)
-    cdef const double* unit = s.screen.unit if s.screen.has_scales or s.groups else NULL
+    cdef const double* unit = s.screen.unit if s.screen.has_scales else NULL
     cdef Py_ssize_t i
     for i in range(listed.count):
         s.screen.bound[listed.columns[i]] = as_bound(listed.values[i])

@@ -291,5 +291,6 @@ cdef struct Solver:
     Relaxation* relaxation
     Walk* walk
     Fused* fused  # NULL until it is needed
+    Tableau* tableau  # so too
     Solver* prober  # of alpha_max among tied rows; NULL until it is needed
     QuadraticSolver solve_quadratic  # a whole solver, as a tool for the methods
