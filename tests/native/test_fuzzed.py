@@ -216,3 +216,13 @@ def test_a_concave_fit_from_a_full_support_exchanges_its_columns(family):
         start = fit(X, y[::-1], alpha, family=family).coef
         found = fit(X, y, alpha, family=family, penalty=MCP(1e9), coef_init=start, tol=1e-10)
         assert_allclose(found.coef, fit(X, y, alpha, family=family, tol=1e-10).coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("as_stored", [np.array, sparse.csc_array])
+def test_two_whole_factors_without_a_penalty_do_not_run_along_their_dependence(as_stored):
+    for seed in range(60):
+        rng, n = np.random.default_rng(seed), 92
+        levels = [np.eye(count)[rng.permutation(n) % count] for count in (46, 15)]
+        X, y = np.column_stack([rng.normal(size=n), *levels]), rng.normal(size=n)
+        found = fit(as_stored(X), y, 0.0)
+        assert_allclose(found.predict(X), X @ np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-9)

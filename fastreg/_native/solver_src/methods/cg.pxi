@@ -94,6 +94,8 @@ cdef double solve_face(Solver* s, Face* face, double threshold, double share,
         carry, earlier = energy / earlier if earlier else 0, energy
         for i in range(face.k):
             face.direction[i] = face.product[i] + carry * face.direction[i]
+        if face.factor and energy <= noise_along(face, face.direction):
+            break  # the factor has magnified rounding, along a dependence among its columns
         curvature = apply_hessian(s, face, face.direction)
         length, crossings = energy / curvature if curvature > 0 and energy > 0 else 0, 0
         if face.is_followed:
@@ -159,6 +161,15 @@ cdef inline bint is_level(const Face* face) noexcept nogil:
         if fabs(face.slope[i]) > face.noise[i]:
             return False
     return True
+
+
+cdef double noise_along(const Face* face, const double* direction) noexcept nogil:
+    """The rounding of the slope in a direction."""
+    cdef double square = 0
+    cdef Py_ssize_t i
+    for i in range(face.k):
+        square += (face.noise[i] * direction[i]) ** 2
+    return sqrt(square)
 
 
 cdef void precondition(Solver* s, Face* face) noexcept nogil:
