@@ -94,8 +94,8 @@ cdef double solve_face(Solver* s, Face* face, double threshold, double share,
         carry, earlier = energy / earlier if earlier else 0, energy
         for i in range(face.k):
             face.direction[i] = face.product[i] + carry * face.direction[i]
-        if face.factor and energy <= noise_along(face, face.direction):
-            break  # the factor has magnified rounding, along a dependence among its columns
+        if (face.factor or face.couple) and energy <= noise_along(face, face.direction):
+            break  # the preconditioner has magnified rounding, along a dependence among columns
         curvature = apply_hessian(s, face, face.direction)
         length, crossings = energy / curvature if curvature > 0 and energy > 0 else 0, 0
         if face.is_followed:
