@@ -226,3 +226,16 @@ def test_two_whole_factors_without_a_penalty_do_not_run_along_their_dependence(a
         X, y = np.column_stack([rng.normal(size=n), *levels]), rng.normal(size=n)
         found = fit(as_stored(X), y, 0.0)
         assert_allclose(found.predict(X), X @ np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multigaussian", Quantile(0.3)])
+def test_unpenalised_factors_beside_groups_keep_modest_coefficients(family):
+    for seed in range(40):
+        rng, n = np.random.default_rng(seed), 66
+        levels = [np.eye(count)[rng.permutation(n) % count] for count in (33, 24)]
+        X = np.column_stack([*levels, rng.normal(size=(n, 30))])
+        y = rng.gamma(3, size=(n, 2) if family == "multigaussian" else n)
+        groups = np.repeat(np.arange(12), [33, 24] + [3] * 10)
+        options = {"feature_groups": groups, "penalty_factor": np.arange(12) // 2 > 0}
+        path = fit_path(X, y, family=family, alphas=6, eps=0.03, **options)
+        assert abs(path.coef).max() < 1e4

@@ -65,6 +65,8 @@ cdef int finish_step(Solver* s) except -1 nogil:
     travel *= (1 - m.response.far_share) / m.response.unit
     if travel > FARTHEST_STEP:
         s.hessian.is_stale, length = True, FARTHEST_STEP / travel
+        if m.loss.pieces:  # its optimum is not far off, and no later step would lead back
+            return retreat(s)
         place_coefficients(s, length)
         penalty = penalty_value(s)
     for k in range(MOST_BACKTRACKS):
