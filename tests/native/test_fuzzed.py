@@ -239,3 +239,11 @@ def test_unpenalised_factors_beside_groups_keep_modest_coefficients(family):
         options = {"feature_groups": groups, "penalty_factor": np.arange(12) // 2 > 0}
         path = fit_path(X, y, family=family, alphas=6, eps=0.03, **options)
         assert abs(path.coef).max() < 1e4
+
+
+def test_a_quantile_fit_under_group_mcp_takes_tangents_while_its_gap_falls():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(60, 30)), rng.gamma(3, size=60)
+        options = {"family": Quantile(0.3), "penalty": MCP(), "feature_groups": np.arange(30) // 3}
+        assert fit_path(X, y, alphas=6, eps=0.03, **options).converged.all()

@@ -129,7 +129,8 @@ cdef int coast(Solver* s) except -1 nogil:
 
 cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) except -1 nogil:
     """Multipliers need a convex problem, so they meet a concave penalty as a series of tangents."""
-    cdef double objective = INFINITY, slack = s.effort.slack, progress
+    cdef double objective = INFINITY, gap = INFINITY, slack = s.effort.slack, progress
+    cdef bint advances
     cdef Py_ssize_t stalls = 0
     while (s.hessian.has_pieces and loosen_loss(s)
            and is_concave(s) and s.alpha and not is_frozen(s)):
@@ -138,10 +139,13 @@ cdef int solve_working_set(Solver* s, double target_gap, const Guess* guess) exc
         solve_tangent(s, target_gap, guess)
         s.effort.slack = slack
         progress = max(least_progress(s), FINER_TANGENT * s.certificate.gap)
-        stalls = 0 if s.certificate.objective < objective - progress else stalls + 1
+        # The gap feels the tangent's turning at first order, and the objective only at second.
+        advances = s.certificate.objective < objective - progress or s.certificate.gap < 0.95 * gap
+        stalls = 0 if advances else stalls + 1
         if is_settled(s, target_gap) or stalls == MOST_STALLS or s.n_iter >= most_iterations(s):
             return 0
-        objective, guess = min(objective, s.certificate.objective), NULL
+        objective, gap = min(objective, s.certificate.objective), min(gap, s.certificate.gap)
+        guess = NULL
     return take_rounds(s, target_gap, guess)
 
 
