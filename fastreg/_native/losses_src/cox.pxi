@@ -10,6 +10,7 @@ All sums are cumulative, so each operation is linear in n.
 
 # With late entries, times share one scale. Under this share of it, a product could underflow.
 cdef double LEAST_RISK = 1e-280
+cdef double MODEST_ETA = 32  # within this, no time needs a scale
 
 
 # The risks at some η. Each time has its own scale, so that no risk set underflows.
@@ -32,7 +33,8 @@ cdef struct Cox:
     int* first
     int* joined  # by time: how many rows are at risk both then and at the next
     int* terms  # where each time's terms start
-    double* mass  # by term: its weight,
+    int* time  # by term: its time,
+    double* mass  # its weight,
     double* share  # and l/d
     Risks now, start, frozen, tilted
     double* buckets  # scratch: 2 and then 1 for each time,
@@ -50,9 +52,10 @@ cdef int open_cox(Response* d, bint is_efron) except -1 nogil:
     cdef Cox* cox = <Cox*> d.state
     for i in range(n):
         T = max(T, <Py_ssize_t> last[i] + 1)
-    reserve(d.pool, &cox.integers, 2 * (n + T + 2) * sizeof(int))
+    reserve(d.pool, &cox.integers, (3 * n + 2 * (T + 2)) * sizeof(int))
     cox.n_times, cox.bucket, cox.first = T, cox.integers, cox.integers + n
     cox.joined, cox.terms = cox.integers + 2 * n, cox.integers + 2 * n + T + 2
+    cox.time = cox.terms + T + 2
     memset(cox.joined, 0, 2 * (T + 2) * sizeof(int))
     for i in range(n):
         t = <Py_ssize_t> last[i] if last[i] >= first[i] else T
@@ -106,6 +109,7 @@ cdef void list_terms(Response* d, Cox* cox, bint is_efron) noexcept nogil:
         count = cox.terms[t + 1] if is_efron else min(cox.terms[t + 1], 1)
         for i in range(count):
             cox.mass[term], cox.share[term] = weight / count, <double> i / count
+            cox.time[term] = t
             d.constant -= cox.mass[term] * log(max(weight * (1 - cox.share[term]), DBL_MIN))
             term += 1
         cox.terms[t + 1] = term
@@ -130,12 +134,15 @@ cdef void risk_set_sums(const Response* d, const Risks* at, const double* v,
         buckets[cox.bucket[i]] += x[i]
     if cox.has_late_entries:
         sum_by_time(&cox.spans, x, staying)
-    for t in range(T - 1, -1, -1):
-        survivors = (staying[t] if cox.has_late_entries else later * at.decay[t]) + buckets[2 * t]
-        events = buckets[2 * t + 1]
-        for term in range(cox.terms[t], cox.terms[t + 1]):
-            out[term] = survivors + (1 - cox.share[term]) * events
-        later = survivors + events
+    for t in range(T if cox.has_late_entries else 0):
+        buckets[2 * t] += staying[t]
+    for t in range(-1 if cox.has_late_entries else T - 1, -1, -1):
+        later *= at.decay[t]
+        survivors, events = buckets[2 * t], buckets[2 * t + 1]
+        buckets[2 * t], later = later + survivors, later + (survivors + events)
+    for term in range(cox.n_terms):
+        t = cox.time[term]
+        out[term] = buckets[2 * t] + (1 - cox.share[term]) * buckets[2 * t + 1]
 
 
 cdef void hazards(const Response* d, const Risks* at, const double* steps,
@@ -145,15 +152,18 @@ cdef void hazards(const Response* d, const Risks* at, const double* steps,
     cdef Py_ssize_t i, t, term, T = cox.n_times
     cdef double* buckets = cox.buckets
     cdef double* by_time = buckets + 2 * (T + 1)
-    cdef double spared, total = 0
-    for t in range(T):
-        spared = 0
-        for term in range(cox.terms[t], cox.terms[t + 1]):
-            total += steps[term]
-            spared += cox.share[term] * steps[term]
-        buckets[2 * t], buckets[2 * t + 1], by_time[t] = total, total - spared, total
-        total = 0 if cox.has_late_entries else total * at.decay[t]
-    buckets[2 * T] = buckets[2 * T + 1] = 0
+    cdef double total = 0
+    memset(buckets, 0, 2 * (T + 1) * sizeof(double))
+    for term in range(cox.n_terms):
+        t = cox.time[term]
+        buckets[2 * t] += steps[term]
+        buckets[2 * t + 1] += (1 - cox.share[term]) * steps[term]
+    for t in range(T if cox.has_late_entries else 0):
+        by_time[t] = buckets[2 * t]
+    for t in range(0 if cox.has_late_entries else T):
+        buckets[2 * t + 1] += total
+        buckets[2 * t] += total
+        total = buckets[2 * t] * at.decay[t]
     for i in range(d.n):
         out[i] = buckets[cox.bucket[i]]
     if cox.has_late_entries:
@@ -167,6 +177,11 @@ cdef void set_levels(const Response* d, Risks* at) noexcept nogil:
     cdef Cox* cox = <Cox*> d.state
     cdef Py_ssize_t i, t, T = cox.n_times
     cdef double* level = at.level
+    if simd.maximum(at.eta, d.n) < MODEST_ETA:
+        memset(level, 0, (T + 1) * sizeof(double))
+        for t in range(T):
+            at.decay[t] = cox.joined[t] != 0
+        return
     for t in range(T + 1):
         level[t] = -DBL_MAX / 4
     for i in range(d.n):
@@ -189,7 +204,7 @@ cdef void weigh_risks(const Response* d, Risks* at) noexcept nogil:
     """Fill in all but `expected`, from at.eta."""
     cdef Cox* cox = <Cox*> d.state
     cdef double least = LEAST_RISK if cox.has_late_entries else DBL_MIN
-    cdef Py_ssize_t i, t, term, lost = 0
+    cdef Py_ssize_t i, term, lost = 0
     set_levels(d, at)
     for i in range(d.n):
         at.risk[i] = at.eta[i] - at.level[cox.bucket[i] >> 1]
@@ -201,9 +216,8 @@ cdef void weigh_risks(const Response* d, Risks* at) noexcept nogil:
     for term in range(cox.n_terms):
         lost += not at.inverse[term] >= least
         at.inverse[term] = 1 / at.inverse[term]
-    for t in range(cox.n_times):
-        for term in range(cox.terms[t], cox.terms[t + 1]):
-            at.log_sum[term] += at.level[t]
+    for term in range(cox.n_terms):
+        at.log_sum[term] += at.level[cox.time[term]]
     if lost:
         at.value = INFINITY
 
