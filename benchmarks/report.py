@@ -6,7 +6,7 @@ the lines to print under the first line of its docstring.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 # A figure holds "seconds" or "bytes"; or "over", the cap that a call passed; or "absent".
@@ -75,3 +75,15 @@ def at_most(value: float | None, limit: float | None, unit: str) -> str:
     if limit is None:
         return ""
     return f"{'MISSED ' if value is not None and value > limit else ''}{number(limit, unit)}"
+
+
+def sklearn_table(figures: Figures, target_of: Callable[[str], float]) -> Iterator[str]:
+    """A table of rows that are named "call-data"."""
+    rows = []
+    for name, row in figures.items():
+        (call, data), both = name.split("-"), (row.get("sklearn"), row.get("fastreg"))
+        value = ratio(*both)
+        verdict = at_least(value, target_of(call))
+        rows.append([call, data, *map(milliseconds, both), number(value, "x"), verdict])
+    header = ["name", "data", "sklearn, ms", "fastreg, ms", "ratio", "target"]
+    yield from table(header, rows, labels=2)

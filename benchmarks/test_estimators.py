@@ -14,7 +14,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 import fastreg.linear_model
 
 from .problem import Matrix
-from .report import Figure, Figures, at_least, milliseconds, number, ratio, table
+from .report import Figure, Figures, sklearn_table
 from .timing import best_time, reported_clock
 from .workloads import SMALL, Synthetic
 
@@ -104,14 +104,4 @@ def test_estimator(benchmark: BenchmarkFixture, figure: Figure, row: str, column
 
 
 def report(figures: Figures) -> Iterator[str]:
-    header = ["name", "data", "sklearn, ms", "fastreg, ms", "ratio", "target"]
-    yield from table(header, _rows(figures), labels=2)
-
-
-def _rows(figures: Figures) -> Iterator[list[str]]:
-    for name, row in figures.items():
-        both = row.get("sklearn"), row.get("fastreg")
-        value = ratio(*both)
-        label, data = name.split("-")
-        target = at_least(value, CASES[label].speedup)
-        yield [label, data, *map(milliseconds, both), number(value, "x"), target]
+    yield from sklearn_table(figures, lambda name: CASES[name].speedup)

@@ -11,7 +11,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 import fastreg.linear_model
 
-from .report import Figure, Figures, at_least, milliseconds, number, ratio, table
+from .report import Figure, Figures, sklearn_table
 from .timing import best_time, reported_clock
 from .workloads import Synthetic
 
@@ -51,17 +51,4 @@ def test_lars(benchmark: BenchmarkFixture, figure: Figure, row: str, column: str
 
 
 def report(figures: Figures) -> Iterator[str]:
-    header = ["name", "data", "sklearn, ms", "fastreg, ms", "ratio", "target"]
-    yield from table(header, _rows(figures), labels=2)
-
-
-def _rows(figures: Figures) -> Iterator[list[str]]:
-    for name, row in figures.items():
-        both = row.get("sklearn"), row.get("fastreg")
-        value = ratio(*both)
-        yield [
-            *name.split("-"),
-            *map(milliseconds, both),
-            number(value, "x"),
-            at_least(value, TARGET),
-        ]
+    yield from sklearn_table(figures, lambda name: TARGET)

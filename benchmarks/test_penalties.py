@@ -19,6 +19,7 @@ from .race import OPTIMUM_GAP, Race, Run
 from .report import Figure, Figures, Row, at_least, lead, milliseconds, number, table
 from .solvers import NAIVE, Solver
 from .timing import reported_clock
+from .workloads import Workload
 
 CAP_SECONDS, TARGET, DEFAULT_DIGITS = 10.0, 5, 6
 RIVALS = ("pycasso", "skglm")
@@ -71,6 +72,14 @@ class PenaltyRace(Race):
         assert np.max(upper - problem.lower_bound(solution)) <= OPTIMUM_GAP * problem.null_objective
         return list(upper)
 
+    def time_column(self, benchmark: BenchmarkFixture, workload: Workload, column: str) -> Figure:
+        self.load(workload)
+        name, digits = ("fastreg", DEFAULT_DIGITS) if column == "default" else (column, None)
+        figure = self.time(benchmark, name, CAP_SECONDS, digits)
+        if "seconds" in figure:
+            figure["objective"] = self.objectives[name, figure["mode"], figure["digits"]]
+        return figure
+
     def _key(self, what: str) -> str:
         return super()._key(f"penalised-{what}")
 
@@ -92,29 +101,29 @@ def race(pytestconfig: pytest.Config) -> Iterator[PenaltyRace]:
 def test_penalty(
     benchmark: BenchmarkFixture, race: PenaltyRace, figure: Figure, row: str, column: str
 ) -> None:
-    race.load(WORKLOADS[row])
-    name, digits = ("fastreg", DEFAULT_DIGITS) if column == "default" else (column, None)
-    figure |= race.time(benchmark, name, CAP_SECONDS, digits)
-    if "seconds" in figure:
-        figure["objective"] = race.objectives[name, figure["mode"], figure["digits"]]
+    figure |= race.time_column(benchmark, WORKLOADS[row], column)
 
 
 def report(figures: Figures) -> Iterator[str]:
-    header = ["path", *RIVALS, "fastreg", "at its default", "fastest peer", "ratio", "target"]
-    yield from table(header, (_cells(name, row) for name, row in figures.items()))
-    if leads := [value for row in figures.values() if (value := lead(row, RIVALS)[1])]:
-        yield f"geometric mean over {len(leads)}: {number(geometric_mean(leads), 'x')}"
+    yield from ratios(figures, RIVALS)
     yield ""
     objectives = (
         [name, *(_objective(row.get(column, {})) for column in COLUMNS)]
         for name, row in figures.items()
     )
-    yield from table(["mean objective / null", *header[1:5]], objectives)
+    yield from table(["mean objective / null", *COLUMNS], objectives)
 
 
-def _cells(name: str, row: Row) -> list[str]:
-    fastest, value = lead(row, RIVALS)
-    times = [milliseconds(row.get(column)) for column in COLUMNS]
+def ratios(figures: Figures, rivals: tuple[str, ...]) -> Iterator[str]:
+    header = ["path", *rivals, "fastreg", "at its default", "fastest peer", "ratio", "target"]
+    yield from table(header, (_cells(name, row, rivals) for name, row in figures.items()))
+    if leads := [value for row in figures.values() if (value := lead(row, rivals)[1])]:
+        yield f"geometric mean over {len(leads)}: {number(geometric_mean(leads), 'x')}"
+
+
+def _cells(name: str, row: Row, rivals: tuple[str, ...]) -> list[str]:
+    fastest, value = lead(row, rivals)
+    times = [milliseconds(row.get(column)) for column in (*rivals, "fastreg", "default")]
     return [name, *times, fastest, number(value, "x"), at_least(value, TARGET)]
 
 

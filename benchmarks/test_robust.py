@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from statistics import geometric_mean
 
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
 from .problem import Problem
-from .report import Figure, Figures, Row, at_least, lead, milliseconds, number, table
+from .report import Figure, Figures
 from .robust import HUBER, WORKLOADS
 from .solvers import NAIVE, Solver
-from .test_penalties import CAP_SECONDS, DEFAULT_DIGITS, TARGET, PenaltyRace
+from .test_penalties import PenaltyRace, ratios
 from .timing import reported_clock
 
 RIVALS = ("skglm", "sklearn")
-COLUMNS = (*RIVALS, "fastreg", "default")
 CELLS = [
     (row, column)
     for row, workload in WORKLOADS.items()
@@ -47,18 +45,8 @@ def race(pytestconfig: pytest.Config) -> Iterator[PenaltyRace]:
 def test_robust(
     benchmark: BenchmarkFixture, race: PenaltyRace, figure: Figure, row: str, column: str
 ) -> None:
-    race.load(WORKLOADS[row])
-    name, digits = ("fastreg", DEFAULT_DIGITS) if column == "default" else (column, None)
-    figure |= race.time(benchmark, name, CAP_SECONDS, digits)
+    figure |= race.time_column(benchmark, WORKLOADS[row], column)
 
 
 def report(figures: Figures) -> Iterator[str]:
-    header = ["path", *RIVALS, "fastreg", "at its default", "ratio", "target"]
-    yield from table(header, (_cells(name, row) for name, row in figures.items()))
-    if leads := [value for row in figures.values() if (value := lead(row, RIVALS)[1])]:
-        yield f"geometric mean over {len(leads)}: {number(geometric_mean(leads), 'x')}"
-
-
-def _cells(name: str, row: Row) -> list[str]:
-    times, value = [milliseconds(row.get(column)) for column in COLUMNS], lead(row, RIVALS)[1]
-    return [name, *times, number(value, "x"), at_least(value, TARGET)]
+    yield from ratios(figures, RIVALS)

@@ -7,28 +7,24 @@ and where that is too much the rows are fitted.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.checks import as_count, as_flag, as_number
 from .._base.convergence import warn_unconverged
-from .._base.pickling import Pickled
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats, MatrixLike, Names
 from .._native import core
 from .._paths.options import Options
 from .._paths.settings import make_settings
-from .._results.tables import feature_table
 from ._checks import as_forget
+from ._fits import RollingFits
 from ._windows import as_windows
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RollingLasso(Pickled):
+class RollingLasso(RollingFits):
     """A fit per row, as in `RollingRidge`. Where there is none, `converged` is false."""
 
     coef: Floats
@@ -39,15 +35,7 @@ class RollingLasso(Pickled):
     feature_names: Names
     _index: Any
 
-    def to_frame(self) -> DataFrame:
-        """A pandas table with a row per row of X: the scalars, then a column per feature."""
-        fields = "prediction", "intercept", "gap", "converged"
-        summaries = {field: getattr(self, field) for field in fields}
-        table = feature_table(summaries, self.coef, self.feature_names)
-        return table if self._index is None else table.set_axis(self._index)
-
-    def __repr__(self) -> str:
-        return f"RollingLasso({len(self.coef)} rows, {self.coef.shape[1]} features)"
+    _SCALARS = "prediction", "intercept", "gap", "converged"
 
 
 def rolling_lasso(

@@ -9,17 +9,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._base.checks import as_count, as_flag, as_number
-from .._base.pickling import Pickled
 from .._base.threads import Scheduler
 from .._base.types import Booleans, Floats, MatrixLike, Names
-from .._results.tables import feature_table
 from ._checks import as_forget
 from ._cholesky import in_place, inlined, inner, span, update
+from ._fits import RollingFits
 from ._summary import (
     OFFSET,
     ORIGIN,
@@ -38,9 +37,6 @@ from ._summary import (
 )
 from ._windows import as_windows
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 # Rounding errors are in proportion to the largest that a sum of squares has been, and grow with
 # the steps taken. So the factor is rebuilt from the window's rows when a sum has fallen by
 # _MOST_SHRINKAGE, and in any case after _MOST_WINDOWS windows' worth of steps.
@@ -49,7 +45,7 @@ _MOST_WINDOWS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RollingRidge(Pickled):
+class RollingRidge(RollingFits):
     """A fit per row. `coef[t]` and `intercept[t]` come from the window that ends at row t, and
     `prediction[t]` from the one that ends at `t - horizon`. They are NaN where there is none.
     """
@@ -60,14 +56,7 @@ class RollingRidge(Pickled):
     feature_names: Names
     _index: Any
 
-    def to_frame(self) -> DataFrame:
-        """A pandas table with a row per row of X: the scalars, then a column per feature."""
-        summaries = {"prediction": self.prediction, "intercept": self.intercept}
-        table = feature_table(summaries, self.coef, self.feature_names)
-        return table if self._index is None else table.set_axis(self._index)
-
-    def __repr__(self) -> str:
-        return f"RollingRidge({len(self.coef)} rows, {self.coef.shape[1]} features)"
+    _SCALARS = "prediction", "intercept"
 
 
 def rolling_ridge(
