@@ -71,6 +71,7 @@ cdef double MOST_GUESSED_CURVATURE = 12  # of the correlations: beyond it, those
 cdef double LEAP = 0.7  # alpha falling below this share of the last makes it a poor guess
 cdef double ROUGH_GAP = 0.03  # while columns wait outside, its gap need only fall to this share
 cdef double LONGEST_STEP = 0.85  # of the grid, for the strong rule: more would admit most columns
+cdef double SEARCHED_SHARE = 0.125  # of the lookahead
 cdef double LOOK_FURTHER = 1.5
 cdef double LOOK_NEARER = 0.7
 cdef double LEAST_LOOKAHEAD = 0.02

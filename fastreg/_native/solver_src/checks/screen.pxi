@@ -27,7 +27,7 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t max_admitt
                Check* result) except -1 nogil:
     """Admit the columns that violate optimality at an L1 level, or are likely to at the next.
 
-    Reading a column costs more than keeping it, so the search goes half as deep as `prune`.
+    Reading a column costs more than keeping it, so the search goes less deep than `prune`.
     If more than `max_admitted` might, take only the likeliest.
     """
     cdef double lookahead = s.screen.lookahead, strong = strong_level(level, next_level, lookahead)
@@ -35,7 +35,7 @@ cdef int check(Solver* s, double level, double next_level, Py_ssize_t max_admitt
     cdef Entries read = no_entries(s), admitted = read
     cdef Py_ssize_t i
     cdef int j
-    list_suspects(s, strong_level(level, next_level, lookahead / 2), &read)
+    list_suspects(s, strong_level(level, next_level, SEARCHED_SHARE * lookahead), &read)
     result[0] = Check(violators=0, complete=True)
     if read.count > max_admitted:
         result.complete = keep_likeliest(s, &read, max_admitted, level)
