@@ -361,11 +361,6 @@ cdef extern from "simd/simd.h" nogil:
 cdef Kernels simd
 
 
-cdef inline int quotient(int column, double inverse) noexcept nogil:
-    """column // K, given 1 / K. A division would take several times as long."""
-    return <int> ((column + 0.5) * inverse)
-
-
 cdef inline void add_multiple(const double* x, double scale, Py_ssize_t n,
                               double* out) noexcept nogil:
     """out += scale * x"""

@@ -13,10 +13,6 @@ cdef inline double weight(const Weighting* rows, Py_ssize_t row) noexcept nogil:
     return rows.all_weights[row] if rows.all_weights else 1.0 / rows.count
 
 
-cdef inline double root(const Weighting* rows, Py_ssize_t row) noexcept nogil:
-    return rows.all_roots[row] if rows.all_roots else rows.root
-
-
 cdef inline bint is_explicit(const Design* design, int j) noexcept nogil:
     cdef const Weighting* rows = &design.weighting
     return design.sparse.has_explicit and rows.centre[j] ** 2 > OFF_CENTRE * rows.square[j]

@@ -121,6 +121,11 @@ cdef int read_filled(Residual* r, const int* columns, Py_ssize_t m, bint keeps,
     return runs > 0
 
 
+cdef inline int quotient(int column, double inverse) noexcept nogil:
+    """column // K, given 1 / K. A division would take several times as long."""
+    return <int> ((column + 0.5) * inverse)
+
+
 cdef Stack* sort_by_vector(Residual* r, const int* columns, Py_ssize_t m) except NULL nogil:
     """Vector k's columns of X, and their places in `columns`, run from starts[k], in order."""
     cdef Stack* stack = <Stack*> r.state

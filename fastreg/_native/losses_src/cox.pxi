@@ -134,12 +134,13 @@ cdef void risk_set_sums(const Response* d, const Risks* at, const double* v,
         buckets[cox.bucket[i]] += x[i]
     if cox.has_late_entries:
         sum_by_time(&cox.spans, x, staying)
-    for t in range(T if cox.has_late_entries else 0):
-        buckets[2 * t] += staying[t]
-    for t in range(-1 if cox.has_late_entries else T - 1, -1, -1):
-        later *= at.decay[t]
-        survivors, events = buckets[2 * t], buckets[2 * t + 1]
-        buckets[2 * t], later = later + survivors, later + (survivors + events)
+        for t in range(T):
+            buckets[2 * t] += staying[t]
+    else:
+        for t in range(T - 1, -1, -1):
+            later *= at.decay[t]
+            survivors, events = buckets[2 * t], buckets[2 * t + 1]
+            buckets[2 * t], later = later + survivors, later + (survivors + events)
     for term in range(cox.n_terms):
         t = cox.time[term]
         out[term] = buckets[2 * t] + (1 - cox.share[term]) * buckets[2 * t + 1]
@@ -158,12 +159,10 @@ cdef void hazards(const Response* d, const Risks* at, const double* steps,
         t = cox.time[term]
         buckets[2 * t] += steps[term]
         buckets[2 * t + 1] += (1 - cox.share[term]) * steps[term]
-    for t in range(T if cox.has_late_entries else 0):
+    for t in range(T):
         by_time[t] = buckets[2 * t]
-    for t in range(0 if cox.has_late_entries else T):
-        buckets[2 * t + 1] += total
-        buckets[2 * t] += total
-        total = buckets[2 * t] * at.decay[t]
+        buckets[2 * t], buckets[2 * t + 1] = by_time[t] + total, buckets[2 * t + 1] + total
+        total = 0 if cox.has_late_entries else buckets[2 * t] * at.decay[t]
     for i in range(d.n):
         out[i] = buckets[cox.bucket[i]]
     if cox.has_late_entries:
