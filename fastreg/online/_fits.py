@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 from .._base.pickling import Pickled
-from .._base.types import Floats, Names
 from .._results.tables import feature_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_SCALARS = "prediction", "intercept", "gap", "converged"
+
 
 class RollingFits(Pickled):
-    _SCALARS: ClassVar[tuple[str, ...]]
-    coef: Floats
-    feature_names: Names
-    _index: Any
+    """For dataclasses with `coef`, `feature_names`, `_index` and some of the scalars."""
 
-    def to_frame(self) -> DataFrame:
+    def to_frame(self: Any) -> DataFrame:
         """A pandas table with a row per row of X: the scalars, then a column per feature."""
-        summaries = {name: getattr(self, name) for name in self._SCALARS}
+        own = {field.name for field in fields(self)}
+        summaries = {name: getattr(self, name) for name in _SCALARS if name in own}
         table = feature_table(summaries, self.coef, self.feature_names)
         return table if self._index is None else table.set_axis(self._index)
 
-    def __repr__(self) -> str:
+    def __repr__(self: Any) -> str:
         return f"{self._kind}({len(self.coef)} rows, {self.coef.shape[1]} features)"

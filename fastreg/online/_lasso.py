@@ -35,8 +35,6 @@ class RollingLasso(RollingFits):
     feature_names: Names
     _index: Any
 
-    _SCALARS = "prediction", "intercept", "gap", "converged"
-
 
 def rolling_lasso(
     X: MatrixLike,

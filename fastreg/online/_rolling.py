@@ -56,8 +56,6 @@ class RollingRidge(RollingFits):
     feature_names: Names
     _index: Any
 
-    _SCALARS = "prediction", "intercept"
-
 
 def rolling_ridge(
     X: MatrixLike,

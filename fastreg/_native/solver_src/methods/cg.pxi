@@ -94,14 +94,12 @@ cdef double solve_face(Solver* s, Face* face, double threshold, double share,
         carry, earlier = energy / earlier if earlier else 0, energy
         for i in range(face.k):
             face.direction[i] = face.product[i] + carry * face.direction[i]
-        if (face.factor or face.couple) and energy <= noise_along(face, face.direction):
-            break  # the preconditioner has magnified rounding, along a dependence among columns
         curvature = apply_hessian(s, face, face.direction)
         length, crossings = energy / curvature if curvature > 0 and energy > 0 else 0, 0
         if face.is_followed:
             add_multiple(s.residual.blank, length, s.residual.size, s.residual.values)
             memset(s.residual.blank, 0, s.residual.size * sizeof(double))
-        if not length:
+        if not length or (face.factor or face.couple) and follows_noise(s, face, energy, length):
             break
         for i in range(face.k):
             face.step[i] += length * face.direction[i]
@@ -163,13 +161,17 @@ cdef inline bint is_level(const Face* face) noexcept nogil:
     return True
 
 
-cdef double noise_along(const Face* face, const double* direction) noexcept nogil:
-    """The rounding of the slope in a direction."""
+cdef bint follows_noise(const Solver* s, const Face* face, double slope,
+                        double length) noexcept nogil:
+    """Whether a step goes far on a slope that is only rounding.
+
+    A preconditioner magnifies that along a dependence among the columns.
+    """
     cdef double square = 0
     cdef Py_ssize_t i
     for i in range(face.k):
-        square += (face.noise[i] * direction[i]) ** 2
-    return sqrt(square)
+        square += (face.noise[i] * face.direction[i]) ** 2
+    return slope <= sqrt(square) and length * sqrt(square) > s.certificate.rounding
 
 
 cdef void precondition(Solver* s, Face* face) noexcept nogil:

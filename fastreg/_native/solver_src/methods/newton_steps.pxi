@@ -29,7 +29,7 @@ cdef struct ActiveSet:
 
 cdef int polish(Solver* s, System* system) except -1 nogil:
     """Gain what damping hides among nearly dependent columns. Return whether that was tried."""
-    if s.residual == &s.by_gram:  # it hides as much
+    if s.residual == &s.by_gram or not is_on(CONJUGATE):  # the Gram form hides as much
         return False
     cdef double least_gain = 1e-4 * DBL_EPSILON * s.residual.ops.square(s.residual)
     drop_fixed(s, system)
