@@ -84,5 +84,5 @@ def test_only_its_owners_look_at_a_part(field):
 
 
 def test_the_solver_does_not_look_inside_a_storage():
-    inside = re.compile(r"design\.(?:dense|sparse|shadow)\b|\.cache\b")
+    inside = re.compile(r"\.(?:dense|sparse|shadow)\.|design\.(?:dense|sparse|shadow)\b|\.cache\b")
     assert [file for file in FILES if inside.search(code_of(file))] == []

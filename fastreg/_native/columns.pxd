@@ -603,6 +603,8 @@ cdef int hold_panels(Residual* r, const int* columns, Py_ssize_t m) except -1 no
 cdef void read_panel(const Residual* r, const int* columns, Py_ssize_t m, Py_ssize_t start,
                      Py_ssize_t length, bint is_raw, double* room, Py_ssize_t stride,
                      const double** out) noexcept nogil
+cdef Py_ssize_t sparse_rows(const Design* X) noexcept nogil
+cdef Py_ssize_t only_row(const Design* X, Py_ssize_t j) noexcept nogil
 cdef bint is_widespread(const Design* design, int j, double rows) noexcept nogil
 cdef bint is_rounding(double mean, double variance, double count) noexcept nogil
 cdef int choose_rows(Weighting* rows, Pool* pool, const int* index, const double* weights,

@@ -53,6 +53,23 @@ cdef inline double next_centred(const Design* design, int j, Py_ssize_t row,
     return (next_entry(&design.sparse, j, row, at) - rows.centre[j]) - rows.centre_rest[j]
 
 
+cdef Py_ssize_t sparse_rows(const Design* X) noexcept nogil:
+    """How many rows `only_row` can name: all of X's, or 0 unless it is sparse."""
+    return X.sparse.n if X.sparse.values else 0
+
+
+cdef Py_ssize_t only_row(const Design* X, Py_ssize_t j) noexcept nogil:
+    """Of the column's entries in the rows that count, or -1 unless there is just one."""
+    cdef const double* weights = X.weighting.all_weights
+    cdef Py_ssize_t at, row = -1
+    for at in range(X.sparse.starts[j], X.sparse.stops[j]):
+        if X.sparse.values[at] and (not weights or weights[X.sparse.rows[at]]):
+            if row >= 0:
+                return -1
+            row = X.sparse.rows[at]
+    return row
+
+
 cdef int select_sparse_columns(Design* design, const int* columns, Pool* pool) except -1 nogil:
     cdef Compressed* X = &design.sparse
     cdef int64_t* ends = <int64_t*> allocate(pool, 2 * design.p * sizeof(int64_t))

@@ -9,11 +9,11 @@ all tie, and would otherwise enter together.
 cdef int find_repeats(Solver* s) except -1 nogil:
     cdef const Design* X = s.design.base if s.design.base else s.design
     cdef const PathOptions* options = s.options
-    if not (X.sparse.values and X.p > X.weighting.count and s.penalty.is_separable
+    if not (sparse_rows(X) and X.p > X.weighting.count and s.penalty.is_separable
             and options.l1_ratio == 1 and not s.has_bounds and is_on(SKIPPING)):
         return 0
     cdef Py_ssize_t K = s.design.n_vectors, j, k, row
-    cdef int* best = <int*> allocate_zeros(s.pool, X.sparse.n * K * sizeof(int))  # from 1
+    cdef int* best = <int*> allocate_zeros(s.pool, sparse_rows(X) * K * sizeof(int))  # from 1
     cdef int* held
     s.screen.repeats = integers(s.pool, s.design.p)
     for j in range(X.p):
@@ -30,18 +30,6 @@ cdef int find_repeats(Solver* s) except -1 nogil:
                 s.screen.repeats[s.screen.n_repeats - 1] = held[0] - 1
             held[0] = k + 1
     return 0
-
-
-cdef inline Py_ssize_t only_row(const Design* X, Py_ssize_t j) noexcept nogil:
-    """Of the column's entries in the rows that count, or -1 unless there is just one."""
-    cdef const double* weights = X.weighting.all_weights
-    cdef Py_ssize_t at, row = -1
-    for at in range(X.sparse.starts[j], X.sparse.stops[j]):
-        if X.sparse.values[at] and (not weights or weights[X.sparse.rows[at]]):
-            if row >= 0:
-                return -1
-            row = X.sparse.rows[at]
-    return row
 
 
 cdef inline void hide_repeats(Solver* s) noexcept nogil:
